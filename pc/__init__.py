@@ -1,0 +1,1 @@
+"""Few-shot image classification with prototypes, attention and meta-learning."""

@@ -1,0 +1,165 @@
+"""params.yaml as typed values, and the layers that make one run's settings."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, reduce
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import Field, ValidationError
+
+from pc.errors import UserError, describe
+from pc.hashing import PACKAGE
+from pc.settings import Section, Seed, Settings
+
+T = TypeVar("T")
+Layer = dict[str, Any]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]*$", max_length=60)]  # safe in paths and commands
+Device = Literal["auto", "cpu", "cuda"]
+Report = Literal["table1", "table2", "table3", "table5", "steps", "attention"]
+
+PARAMS = Path("params.yaml")
+
+
+class DataOptions(Section):
+    accept_imagenet_terms: bool = False
+    imagenet_folder: Path | None = None
+
+
+class Grid(Section):
+    methods: list[Name] = Field(min_length=1)
+    variants: list[Name] = Field(["default"], min_length=1)
+    datasets: list[Name] = []
+    shots: list[int] = []
+    seeds: list[Seed] = []
+    set: Layer = {}
+    reports: list[Report] = ["table2"]
+
+
+class StudySettings(Section):
+    description: str = ""
+    demo: bool = False
+    download: bool = True
+    retrain: bool = False
+    datasets: list[Name] = Field(min_length=1)
+    shots: list[int] = Field([1], min_length=1)
+    seeds: list[Seed] = Field([0], min_length=1)
+    set: Layer = {}
+    grids: dict[Name, Grid] = Field(min_length=1)
+
+
+class Params(Section):
+    study: Name
+    device: Device
+    runs_per_gpu: int = Field(ge=1)
+    pin_code: str | None = Field(pattern=r"^c[0-9a-f]{10}$")
+    data: DataOptions
+    defaults: Layer
+    datasets: dict[Name, Layer]
+    methods: dict[Name, Layer]
+    variants: dict[Name, Layer]
+    studies: dict[Name, StudySettings]
+
+    def settings(self, dataset: str, method: str, *layers: Layer, seed: int = 0) -> Settings:
+        """Lay `layers` over the dataset's and the method's settings."""
+        parts = self._own(dataset, method)
+        merged = reduce(merge, layers, merge(self.defaults, parts))
+        # What the method cannot use must not rename its runs: a part that it lacks stays out.
+        merged |= {part: None for part, value in parts.items() if value is None}
+        try:
+            settings = Settings.model_validate(merged | {"dataset": dataset, "method": method, "seed": seed})
+        except ValidationError as error:
+            raise UserError(f"Bad settings for {method} on {dataset}: {describe(error)}") from error
+        unused: Layer = {} if settings.head.start == "pca" else {"pca_threshold": 0.0}
+        if not settings.head.from_support:
+            unused |= {"xavier": True, "gradient": False}
+        return settings.model_copy(update={"head": settings.head.model_copy(update=unused)})
+
+    def options(self, settings: Settings) -> tuple[str, ...]:
+        """Name what sets a run apart from its method: a variant's name, or else `key=value`."""
+        actual = dict(flatten(settings.model_dump()))
+        own = dict(flatten(self._own(settings.dataset, settings.method))).items()
+        names, explained = [], {"inner.steps"}
+        for name, layer in self.variants.items():
+            wanted = dict(flatten(layer)).items()
+            if wanted <= actual.items() and not wanted <= own:
+                names.append(name)
+                explained |= {key for key, _ in wanted}
+        usual = self.settings(settings.dataset, settings.method).model_dump()
+        for key, value in flatten({part: usual[part] for part in ("backbone", "head", "attention", "inner")}):
+            if key not in explained and actual.get(key) != value:
+                names.append(f"{key}={actual.get(key)}")
+        return tuple(names)
+
+    def _own(self, dataset: str, method: str) -> Layer:
+        return merge(choose(self.datasets, dataset, "dataset"), choose(self.methods, method, "method"))
+
+
+def load_params(path: Path = PARAMS, overrides: Mapping[str, Any] | None = None) -> Params:
+    """The shipped params.yaml, under the one at `path` if there is one, under `overrides`."""
+    own = _read(path) if path.exists() else {}
+    shipped = _shipped()
+    values = merge(shipped, own)
+    if isinstance(own.get("studies"), dict):  # whole, so that a grid taken out of a study stays out
+        values["studies"] = shipped["studies"] | own["studies"]
+    try:
+        return Params.model_validate(merge(values, overrides or {}))
+    except ValidationError as error:
+        raise UserError(f"Bad settings in {path}: {describe(error)}") from error
+
+
+def parse_assignments(assignments: Iterable[str]) -> Layer:
+    """Turn `train.rate=1e-3` into a layer."""
+    layer: Layer = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise UserError(f"'{assignment}' is not of the form section.key=value")
+        value = _parse(text, assignment)
+        for part in reversed(key.strip().split(".")):
+            value = {part: value}
+        layer = merge(layer, value)
+    return layer
+
+
+def choose(named: Mapping[str, T], name: str, kind: str) -> T:
+    if name not in named:
+        raise UserError(f"Unknown {kind} '{name}'. Choose from: {', '.join(named)}.")
+    return named[name]
+
+
+def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> Layer:
+    merged = dict(base)
+    for key, value in over.items():
+        nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merge(merged[key], value) if nested else value
+    return merged
+
+
+def flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield (`section.key`, value)."""
+    for key, value in layer.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+@cache
+def _shipped() -> Layer:
+    in_wheel, in_checkout = PACKAGE / PARAMS, PACKAGE.parent / PARAMS
+    return _read(in_wheel if in_wheel.exists() else in_checkout)
+
+
+def _read(path: Path) -> Layer:
+    values = _parse(path.read_bytes(), str(path)) or {}
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must hold `key: value` lines")
+    return values
+
+
+def _parse(text: bytes | str, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise UserError(f"{origin} is not valid YAML: {error}") from error

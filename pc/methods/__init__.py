@@ -1,0 +1,1 @@
+"""The learner, and the parts that a method is made of."""

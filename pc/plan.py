@@ -1,0 +1,150 @@
+"""A study as its runs and their paths. A path is named by all that decides its content."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
+from pathlib import Path
+
+from pc.config import Grid, Params, Report, StudySettings, choose
+from pc.data.catalog import Source, locate
+from pc.errors import UserError
+from pc.hashing import TESTING_CODE, TRAINING_CODE, code_hash, digest
+from pc.records import RUN_FILE, Exam
+from pc.settings import Settings
+
+RUNS, SCRATCH, LOGS = Path("runs"), Path("scratch"), Path("logs")
+RESULTS, FIGURES = Path("results"), Path("figures")
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: Settings
+    options: tuple[str, ...]  # what sets it apart from its method, such as "unscaled"
+    reports: frozenset[Report]  # the tables and figures that show it
+    exam: Exam
+    data_key: str
+    code: str  # hash of the code that trains it
+    testing_code: str
+
+    @cached_property
+    def name(self) -> str:
+        settings, task = self.settings, self.settings.task
+        content = digest(settings.for_training(), self.data_key, self.code)
+        label = f"{settings.method}-{task.ways}way-{task.shots}shot-seed{settings.seed}"
+        return f"{settings.dataset}/{label}-{content}"
+
+    @property
+    def folder(self) -> Path:
+        return RUNS / self.name
+
+    @cached_property
+    def evaluation(self) -> Path:
+        content = digest(self.exam.model_dump(exclude_defaults=True), self.testing_code)
+        return self.folder / f"test-{content}.json"
+
+    @property
+    def log(self) -> Path:
+        return LOGS / self.name / f"{self.evaluation.stem}.log"
+
+    @property
+    def trained(self) -> bool:
+        return (self.folder / RUN_FILE).exists()
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    settings: StudySettings
+    runs: list[Run]
+    sources: dict[str, Source]  # by dataset
+    skipped: list[str]  # datasets that are not at hand, in a study that downloads nothing
+    code: str  # hash of today's training code; a run with another was kept by `pin_code`
+
+    @property
+    def results(self) -> Path:
+        return RESULTS / self.name
+
+    @property
+    def figures(self) -> Path:
+        return FIGURES / self.name
+
+
+def training_code() -> str:
+    return "c" + code_hash(*TRAINING_CODE)  # the letter keeps YAML from reading it as a number
+
+
+def plan(params: Params, name: str | None = None) -> Study:
+    name = name or params.study
+    study = choose(params.studies, name, "study")
+    reports: dict[Settings, set[Report]] = {}
+    for grid in study.grids.values():
+        for settings, shown_in in _expand(params, study, grid):
+            reports.setdefault(settings, set()).update(shown_in)
+
+    sources = {dataset: locate(dataset, params.data) for dataset in dict.fromkeys(s.dataset for s in reports)}
+    skipped = [dataset for dataset, source in sources.items() if not (study.download or source.at_hand)]
+    sources = {dataset: source for dataset, source in sources.items() if dataset not in skipped}
+
+    code, testing_code = training_code(), code_hash(*TESTING_CODE)
+    runs = []
+    for settings, shown_in in reports.items():
+        if settings.dataset in skipped:
+            continue
+        exam, options = _exam(settings, shown_in, study.retrain), params.options(settings)
+        parts = (settings, options, frozenset(shown_in), exam, sources[settings.dataset].key)
+        # A pin only finds old runs. What is trained today is named after today's code.
+        pinned = Run(*parts, params.pin_code, testing_code) if params.pin_code else None
+        runs.append(pinned if pinned and pinned.trained else Run(*parts, code, testing_code))
+    _refuse_shared_cells(name, runs)
+    return Study(name, study, runs, sources, skipped, code)
+
+
+def _expand(params: Params, study: StudySettings, grid: Grid) -> Iterator[tuple[Settings, set[Report]]]:
+    variants = [choose({"default": {}} | params.variants, name, "variant") for name in grid.variants]
+    datasets, shots, seeds = (
+        grid.datasets or study.datasets,
+        grid.shots or study.shots,
+        grid.seeds or study.seeds,
+    )
+    if prod(map(len, (datasets, grid.methods, variants, shots, seeds))) > MAX_RUNS:
+        raise UserError(f"A grid may have at most {MAX_RUNS:,} runs.")
+    for dataset, shot, method, variant, seed in product(datasets, shots, grid.methods, variants, seeds):
+        layers = (study.set, grid.set, variant, {"task": {"shots": shot}})
+        settings = params.settings(dataset, method, *layers, seed=seed)
+        yield settings, set(grid.reports)
+        if study.retrain and "steps" in grid.reports and settings.inner:
+            for steps in range(1, settings.test.max_steps + 1):
+                yield (
+                    params.settings(dataset, method, *layers, {"inner": {"steps": steps}}, seed=seed),
+                    {"steps"},
+                )
+
+
+def _exam(settings: Settings, reports: set[Report], retrain: bool) -> Exam:
+    steps = {settings.steps}
+    if "steps" in reports and settings.steps and not retrain:
+        steps.update(range(1, settings.test.max_steps + 1))
+    return Exam(
+        episodes=settings.test.episodes,
+        steps=tuple(sorted(steps)),
+        random_head="table1" in reports and settings.head.start == "learned",
+        similarity="table3" in reports,
+        attention="attention" in reports and settings.attention is not None,
+    )
+
+
+def _refuse_shared_cells(study: str, runs: list[Run]) -> None:
+    """Runs that differ in a way that no table shows would be pooled as if they were seeds."""
+    cells: dict[object, dict[str, object]] = {}
+    for run in runs:
+        settings = run.settings
+        cell = (settings.dataset, settings.method, run.options, settings.task.shots, settings.steps)
+        others = settings.model_dump(exclude={"seed"})
+        if cells.setdefault(cell, others) != others:
+            raise UserError(
+                f"Study {study} has {settings.method} on {settings.dataset} twice, with different settings "
+                "and the same label. Name the difference under `variants:` in params.yaml."
+            )

@@ -1,0 +1,161 @@
+"""The files that a run leaves. docs/formats.md describes them."""
+
+import json
+import math
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from pc.errors import UserError, describe
+from pc.files import write_atomically
+from pc.settings import Episodes, Section, Settings, Steps
+
+FORMAT_VERSION = 1
+RUN_FILE, MODEL_FILE, HISTORY_FILE = "run.json", "model.safetensors", "history.csv"
+
+Protocol = Literal["transductive", "inductive"]
+PROTOCOLS: tuple[Protocol, ...] = ("transductive", "inductive")
+
+
+class Record(BaseModel):
+    """A JSON file with a format version."""
+
+    format_version: int = FORMAT_VERSION
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, self.model_dump_json() + "\n")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            values = json.loads(path.read_bytes())
+            if Record.model_validate(values).format_version > FORMAT_VERSION:
+                raise UserError(f"{path} was written by a newer pc. Upgrade pc to read it.")
+            return cls.model_validate(values)
+        except OSError as error:
+            raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+        except ValidationError as error:
+            raise UserError(f"{path} is damaged: {describe(error)}") from error
+        except ValueError as error:
+            raise UserError(f"{path} is damaged: {error}") from error
+
+
+class DataRecord(BaseModel):
+    """The prepared data that a run saw."""
+
+    key: str  # names its folder
+    digest: str  # of its pixels and classes
+    standard: bool  # the whole dataset with its published split
+    note: str  # which copy it is and, if not standard, why
+    shape: tuple[int, int, int]  # height, width, channels
+    mean: tuple[float, ...]  # per channel, of pixels in [0, 1]
+    std: tuple[float, ...]
+
+
+class Epoch(BaseModel):
+    """A row of history.csv. Accuracy is in percent; training figures are means since the last row."""
+
+    iteration: int
+    train_loss: float
+    train_accuracy: float
+    val_loss: float
+    val_accuracy: float
+
+
+class RunRecord(Record):
+    """run.json. It is written last, so it marks a run as finished."""
+
+    settings: Settings
+    options: tuple[str, ...]  # see Params.options
+    data: DataRecord
+    code: str  # hash of the training code
+    commit: str | None
+    packages: dict[str, str]
+    hardware: str
+    seconds: float
+    best_iterations: list[int]  # the checkpoints in model.safetensors, best first
+
+
+class Exam(Section):
+    """What to measure on the test classes."""
+
+    episodes: Episodes
+    steps: tuple[Steps, ...]
+    random_head: bool = False  # also score with the head drawn at random (Table 1)
+    similarity: bool = False
+    attention: bool = False
+
+
+class Score(BaseModel):
+    steps: int
+    protocol: Protocol
+    random_head: bool = False
+    queries: int  # in an episode
+    correct: list[int]  # for each episode; every run of a dataset sees the same ones
+
+    @property
+    def accuracy(self) -> float:
+        return 100 * statistics.fmean(self.correct) / self.queries
+
+    @property
+    def ci95(self) -> float:
+        """Half the width of the normal 95% interval over episodes."""
+        return 100 * 1.96 * statistics.stdev(self.correct) / self.queries / math.sqrt(len(self.correct))
+
+
+class AttentionMap(BaseModel):
+    """One pass of attention. Rows attend to columns; both are the samples by class, then contextualisers."""
+
+    example: list[list[float]]  # the first test episode
+    own_class: float  # a sample's weight on its own class's contextualiser, averaged over all episodes
+
+
+class Evaluation(Record):
+    exam: Exam
+    scores: list[Score]
+    similarity: float | None = None  # radians
+    attention: dict[Literal["support", "query"], AttentionMap] | None = None
+
+
+class MetricsRow(BaseModel):
+    """A row of metrics.csv."""
+
+    dataset: str
+    method: str
+    variant: str
+    ways: int
+    shots: int
+    steps: int
+    seed: int
+    protocol: Protocol
+    accuracy: float
+    ci95: float
+    episodes: int
+    run: str
+
+
+def metrics_rows(
+    settings: Settings, options: Sequence[str], evaluation: Evaluation, folder: Path
+) -> list[MetricsRow]:
+    # `steps` counts steps at test time, so a model trained with several says so in its variant.
+    trained = [f"trained_with_{settings.steps}_steps"] if settings.inner and settings.steps != 1 else []
+    return [
+        MetricsRow(
+            dataset=settings.dataset,
+            method=settings.method,
+            variant="+".join([*options, *trained, *["random_head_at_test"] * score.random_head]),
+            ways=settings.task.ways,
+            shots=settings.task.shots,
+            steps=score.steps,
+            seed=settings.seed,
+            protocol=score.protocol,
+            accuracy=round(score.accuracy, 4),
+            ci95=round(score.ci95, 4),
+            episodes=len(score.correct),
+            run=folder.as_posix(),
+        )
+        for score in evaluation.scores
+    ]
