@@ -1,0 +1,65 @@
+"""Read the files in an archive or a folder. Nothing is extracted, so no name can point outside it."""
+
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from PIL import Image
+
+from pc.data.paths import files_under, is_clutter
+from pc.data.verify import is_web_page
+from pc.errors import UserError
+
+_DAMAGE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+_IMAGE_DAMAGE = (SyntaxError, Image.DecompressionBombError)
+
+
+@contextmanager
+def reading(path: Path, member: str = "") -> Iterator[None]:
+    """Turn a failure to read or decode a file into a message that names it."""
+    try:
+        yield
+    except (*_DAMAGE, *_IMAGE_DAMAGE) as error:
+        if path.is_file():
+            with path.open("rb") as file:
+                if is_web_page(file.read(1024)):
+                    raise UserError(f"{path} is a web page, not the file. Download it again.") from error
+        where = f"{member} in {path}" if member else path
+        raise UserError(f"Cannot read {where}, which may be damaged or cut short: {error}") from error
+
+
+class Bundle:
+    """A zip file, or the folder that unzipping it gives."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path):
+            self._zip = None if path.is_dir() else zipfile.ZipFile(path)
+        names = self._zip.namelist() if self._zip else files_under(path)
+        self.names = sorted({name for name in names if not name.endswith("/") and not is_clutter(name)})
+
+    def read(self, name: str) -> bytes:
+        with reading(self.path, name):
+            return self._zip.read(name) if self._zip else (self.path / name).read_bytes()
+
+
+def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """The files of a tar archive or a folder in their own order, the only quick one for a compressed tar."""
+    with reading(path):
+        if path.is_dir():
+            for name in files_under(path):
+                with (path / name).open("rb") as file:
+                    yield name, file
+            return
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if (
+                    member.isfile()
+                    and not is_clutter(member.name)
+                    and (content := archive.extractfile(member))
+                ):
+                    yield member.name, content

@@ -1,0 +1,73 @@
+"""Find the copy of a dataset to use. This runs in every dry run, so it is offline and quick."""
+
+import os
+from pathlib import Path
+
+from pc.config import DataOptions, choose
+from pc.data.datasets import DATASETS
+from pc.data.paths import is_clutter
+from pc.data.schema import Dataset, Layout
+from pc.data.source import Source
+from pc.errors import UserError
+
+__all__ = ["Source", "locate"]
+
+OWN_SPLIT = "split.json"
+
+
+def locate(name: str, options: DataOptions) -> Source:
+    """Prefer `data.imagenet_folder`, then PC_DATA, then the download."""
+    dataset = choose(DATASETS, name, "dataset")
+    try:
+        source = _find(name, dataset, options)
+        return source.model_copy(update={"key": source.current_key()})
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _find(name: str, dataset: Dataset, options: DataOptions) -> Source:
+    root = _folder(Path(os.environ["PC_DATA"]), "PC_DATA") if os.environ.get("PC_DATA") else None
+    source = Source(
+        name=name,
+        key="",
+        dataset=dataset,
+        layout=dataset.layouts[0],
+        origin="download" if dataset.downloads else "built in",
+        imagenet_terms_accepted=options.accept_imagenet_terms,
+    )
+    if dataset.ilsvrc and options.imagenet_folder:
+        files: tuple[Path, ...] = (_folder(options.imagenet_folder, "data.imagenet_folder"),)
+        source = _with(source, origin="ILSVRC folder", layout=dataset.ilsvrc, own_files=files)
+    elif dataset.downloads and root and (layout := _layout_in(root / name, dataset)):
+        files = tuple(root / name / file for file in layout.files)
+        source = _with(source, origin="own copy", layout=layout, own_files=files)
+
+    if root and (own := root / name / OWN_SPLIT).exists():
+        return _with(source, split_file=own, own_split=True)
+    if root and source.layout.split and (stand_in := root / "splits" / f"{name}.json").exists():
+        return _with(source, split_file=stand_in)
+    return source
+
+
+def _with(source: Source, **changes: object) -> Source:
+    return source.model_copy(update=changes)
+
+
+def _folder(path: Path, setting: str) -> Path:
+    if not path.expanduser().is_dir():
+        raise UserError(f"{setting} is {path}, which is not a folder (looking from {Path.cwd()}).")
+    return path.expanduser().resolve()
+
+
+def _layout_in(folder: Path, dataset: Dataset) -> Layout | None:
+    """None if the folder holds no copy. Half a copy is an error, not a reason to start downloading."""
+    for layout in dataset.layouts:
+        if all((folder / file).exists() for file in layout.files):
+            return layout
+    names = sorted(path.name for path in folder.iterdir()) if folder.exists() else []
+    found = [name for name in names if name != OWN_SPLIT and not is_clutter(name)]
+    if not found:
+        return None
+    wanted = "".join(f"\n  {', '.join(layout.files)}" for layout in dataset.layouts)
+    held = ", ".join(found[:5]) + ", ..." * (len(found) > 5)
+    raise UserError(f"{folder} holds {held}. It must hold all the names on one of these lines:{wanted}")

@@ -1,0 +1,50 @@
+"""Checksums of files and folders, remembered so that large ones are read once."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from pc.data.paths import CHECKSUMS, files_under, is_clutter
+from pc.files import write_atomically
+from pc.hashing import digest
+
+
+def file_checksum(path: Path, algorithm: str = "md5") -> str:
+    """In the form `md5:<hex>`. MD5 is what the datasets' hosts publish."""
+    with path.open("rb") as file:
+        hasher = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
+    return f"{algorithm}:{hasher.hexdigest()}"
+
+
+def content_checksum(path: Path) -> str:
+    """Of a file, or of the names and contents of a folder's files."""
+    if not path.is_dir():
+        return _remembered(path, _stamp(path), lambda: file_checksum(path))
+    files = {name: path / name for name in files_under(path)}
+    stamps = {name: _stamp(file) for name, file in files.items()}
+    return _remembered(path, stamps, lambda: digest({name: file_checksum(f) for name, f in files.items()}))
+
+
+def listing_checksum(folder: Path) -> str:
+    """Of the names and sizes of the files in a folder of class folders that is too large to read."""
+    classes = sorted(child for child in folder.iterdir() if child.is_dir() and not is_clutter(child.name))
+    stamps = {child.name: _stamp(child) for child in classes}
+    return _remembered(folder, stamps, lambda: digest({child.name: _sizes(child) for child in classes}))
+
+
+def _sizes(folder: Path) -> str:
+    with os.scandir(folder) as entries:
+        return digest({entry.name: entry.stat().st_size for entry in entries if not is_clutter(entry.name)})
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _remembered(path: Path, stamp: object, compute: Callable[[], str]) -> str:
+    memo = CHECKSUMS / digest(str(path.resolve()), stamp)
+    if not memo.exists():
+        write_atomically(memo, compute())
+    return memo.read_text()

@@ -1,0 +1,180 @@
+"""The facts about each dataset: its downloads, the forms in which people have it, and its standard size."""
+
+from pc.data.collection import SPLITS
+from pc.data.schema import Dataset, Download, Layout
+
+DRAWING, PHOTO = (28, 28, 1), (84, 84, 3)
+
+GITHUB = "https://raw.githubusercontent.com"
+ZENODO = "https://zenodo.org/record/7978538/files"
+META_DATASET = (
+    f"{GITHUB}/google-research/meta-dataset/167609505780a3dc604f50206253d65839093be9"
+    "/meta_dataset/dataset_conversion/splits"
+)
+MINI_LISTS = (
+    f"{GITHUB}/twitter-research/meta-learning-lstm/0cffa2481619ce643d0951bd637bf05b23ef827a/data/miniImagenet"
+)
+TIERED_LISTS = (
+    f"{GITHUB}/renmengye/few-shot-ssl-public/4ce8726c036ae2811050e9571e8d2b4b46b2acac"
+    "/fewshot/data/tiered_imagenet_split"
+)
+
+
+def _pinned(folder: str, file: str, checksum: str, size: int = 0) -> Download:
+    return Download(url=f"{folder}/{file}", file=file, checksum=checksum, size=size)
+
+
+def _zenodo(file: str, size: int, checksum: str | None = None) -> Download:
+    url = f"{ZENODO}/{file}"
+    return Download(url=url, file=file, checksum=checksum, size=size, confirmed=False, imagenet_terms=True)
+
+
+def _csv_lists(folder: str, *sha256: str) -> tuple[Download, ...]:
+    return tuple(
+        _pinned(folder, f"{split}.csv", f"sha256:{checksum}")
+        for split, checksum in zip(SPLITS, sha256, strict=True)
+    )
+
+
+def _names(downloads: tuple[Download, ...]) -> tuple[str, ...]:
+    return tuple(download.file for download in downloads)
+
+
+def _layouts(
+    label: str, reader: str, *choices: tuple[str, ...], split: tuple[Download, ...] = ()
+) -> tuple[Layout, ...]:
+    """Sets of files that one reader takes."""
+    return tuple(Layout(label=label, reader=reader, files=files, split=split) for files in choices)
+
+
+def _glyphs() -> Dataset:
+    layouts = _layouts("built in", "glyphs.read", ())
+    return Dataset(shape=DRAWING, code=("glyphs",), layouts=layouts, classes=(100, 40, 60), images=4000)
+
+
+def _omniglot() -> Dataset:
+    folder = f"{GITHUB}/brendenlake/omniglot/master/python"
+    zips = (
+        _pinned(folder, "images_background.zip", "md5:68d2efa1b9178cc56df9314c21c6e718", 9_464_212),
+        _pinned(folder, "images_evaluation.zip", "md5:6b91aef0f799c5bb55b94e3f2daec811", 6_462_886),
+    )
+    unzipped = ("images_background", "images_evaluation")
+    return Dataset(
+        shape=DRAWING,
+        code=("omniglot",),
+        downloads=zips,
+        layouts=_layouts("all 50 alphabets", "omniglot.read", _names(zips), unzipped),
+        classes=(792, 172, 659),
+        images=32_460,
+    )
+
+
+def _mini_imagenet() -> Dataset:
+    pickles = (
+        _zenodo("mini-imagenet-cache-train.pkl", 1_145_461_190, "md5:ee4e80dc7b716f3ceec891d199b5277a"),
+        _zenodo("mini-imagenet-cache-validation.pkl", 292_661_258, "md5:c1145a80890b88d54a67d6e0022d53a5"),
+        _zenodo("mini-imagenet-cache-test.pkl", 353_647_539, "md5:389b6c59d348b2e1ae9610f00a5e6724"),
+    )
+    older_pickles = tuple(f"mini-imagenet-cache-{split}.pkl" for split in SPLITS)
+    lists = _csv_lists(
+        MINI_LISTS,
+        "498519cd8e49ce97ed26a4a3638966698ae41ab35e9c68538319fc9b46ba7d2f",
+        "5658a59921ca027ee76af92949869c5d6f41d77592ff3b18db325a9d10c893b9",
+        "2b7cfa78342995761a572a8158e539bc4e0a80f9bbd7d00c1e17a460fbbb93fa",
+    )
+    cached, listed = "the 84-px pickles of Ren et al.", "JPEG files listed in CSV files"
+    return Dataset(
+        shape=PHOTO,
+        code=("mini_imagenet", "imagenet", "photos"),
+        downloads=pickles,
+        layouts=(
+            *_layouts(cached, "mini_imagenet.read_pickles", _names(pickles), older_pickles),
+            *_layouts(cached, "mini_imagenet.read_tar", ("mini-imagenet.tar.gz",)),
+            *_layouts(listed, "mini_imagenet.read_zip", ("mini-imagenet.zip",)),
+            *_layouts(listed, "mini_imagenet.read_folder", ("images", *_names(lists))),
+        ),
+        ilsvrc=Layout(label="resized from ILSVRC-2012", reader="mini_imagenet.read_ilsvrc", lists=lists),
+        classes=(64, 16, 20),
+        images=60_000,
+        split_digest="eacaa8152e",
+    )
+
+
+def _tiered_imagenet() -> Dataset:
+    # No sizes are published. These share out the 12.9 GB of the older tar, for the estimate of disk space.
+    images = {"train": 448_695, "val": 124_261, "test": 206_209}
+    pickles = tuple(
+        _zenodo(f"tiered-imagenet-{split}_{part}.pkl", images[split] * bytes_per_image)
+        for split in SPLITS
+        for part, bytes_per_image in (("labels", 16), ("images_png", 16_500))
+    )
+    unprefixed = tuple(name.removeprefix("tiered-imagenet-") for name in _names(pickles))
+    untarred = tuple(f"tiered-imagenet/{name}" for name in unprefixed)
+    split = _csv_lists(
+        TIERED_LISTS,
+        "6b87c8440f610d406bce85ac70db018485cc1b036a9106d512e75e4988eb3e15",
+        "e63540c17e82c2de98df9244b03cdb7e214ea513ae543d6dbc29998f9597cfc5",
+        "a478b4481aae4003b6b3c7a09f9ddc56b36f54652e01b83d07a8e6ee1b789d56",
+    )
+    cached = "the 84-px pickles of Ren et al."
+    return Dataset(
+        shape=PHOTO,
+        code=("tiered_imagenet", "imagenet", "photos"),
+        downloads=pickles,
+        layouts=(
+            *_layouts(cached, "tiered_imagenet.read_pickles", _names(pickles), unprefixed, untarred),
+            *_layouts(cached, "tiered_imagenet.read_tar", ("tiered-imagenet.tar",)),
+        ),
+        ilsvrc=Layout(label="resized from ILSVRC-2012", reader="tiered_imagenet.read_ilsvrc", split=split),
+        classes=(351, 97, 160),
+        images=sum(images.values()),
+        split_digest="ab6c2b5df1",
+    )
+
+
+def _aircraft() -> Dataset:
+    folder, name = "https://www.robots.ox.ac.uk/~vgg/data/fgvc-aircraft/archives", "fgvc-aircraft-2013b"
+    archive = _pinned(folder, f"{name}.tar.gz", "md5:d4acdd33327262359767eeaa97a4f732", 2_753_340_328)
+    checksum = "sha256:cf646d22e213a25ff52da4b4f33ca0145a9c09232ac1ee73fbe14aa3c68eb7e6"
+    split = (_pinned(META_DATASET, "aircraft_splits.json", checksum),)
+    return Dataset(
+        shape=PHOTO,
+        code=("aircraft", "photos"),
+        downloads=(archive,),
+        layouts=_layouts("cropped to the boxes", "aircraft.read", (archive.file,), (name,), split=split),
+        classes=(70, 15, 15),
+        images=10_000,
+        split_digest="f6696f7d63",
+    )
+
+
+def _quickdraw() -> Dataset:
+    bitmaps = Download(
+        url="https://storage.googleapis.com/quickdraw_dataset/full/numpy_bitmap/{}.npy",
+        file="{}.npy",
+        per_class=True,
+        first_bytes=128 + 1000 * 784,  # the longer of NumPy's two usual headers, and the rows that are used
+        confirmed=False,
+    )
+    checksum = "sha256:b3c3a874b051d7cd8231d46371073fb580060075c42ce1b9891a6b532c89eeec"
+    split = (_pinned(META_DATASET, "quickdraw_splits.json", checksum),)
+    label = "the first 1,000 drawings of each class"
+    return Dataset(
+        shape=DRAWING,
+        code=("quickdraw",),
+        downloads=(bitmaps,),
+        layouts=_layouts(label, "quickdraw.read", ("numpy_bitmap.zip",), ("numpy_bitmap",), split=split),
+        classes=(241, 52, 52),
+        images=345_000,
+        split_digest="00ac07175b",
+    )
+
+
+DATASETS = {
+    "glyphs": _glyphs(),
+    "omniglot": _omniglot(),
+    "mini_imagenet": _mini_imagenet(),
+    "tiered_imagenet": _tiered_imagenet(),
+    "aircraft": _aircraft(),
+    "quickdraw": _quickdraw(),
+}

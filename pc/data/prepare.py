@@ -1,0 +1,174 @@
+"""Turn a source's files into a store, which is whole or absent whenever the process dies."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from importlib import import_module
+from math import prod
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from rich.console import Console
+from rich.progress import track
+
+from pc.data.checksums import file_checksum
+from pc.data.collection import SPLITS, ClassSplit, Collection
+from pc.data.paths import IMAGES_FILE, MANIFEST_FILE, WORKSHOP
+from pc.data.source import Source
+from pc.data.splits import read_split, split_digest
+from pc.data.store import ImageClass, Manifest
+from pc.data.verify import problem_with
+from pc.errors import UserError
+from pc.hashing import digest
+from pc.records import DataRecord
+
+# Mean and deviation by count of channels. Drawings stay as they are; photographs get ImageNet's.
+NORMALISATION = {1: ((0.0,), (1.0,)), 3: ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))}
+
+
+def prepare(source: Source) -> None:
+    unfinished = WORKSHOP / source.folder.name
+    try:
+        WORKSHOP.mkdir(parents=True, exist_ok=True)
+        with FileLock(WORKSHOP / f"{source.folder.name}.lock"):
+            if source.prepared:  # by the process that held the lock
+                return
+            try:
+                _check_downloads(source)
+                _check_key(source)
+                unfinished.mkdir(exist_ok=True)
+                _build(source, unfinished)
+                _check_key(source)  # a large dataset takes long enough for its files to change
+                _move(unfinished, source.folder)
+            finally:
+                shutil.rmtree(unfinished, ignore_errors=True)
+    except OSError as error:
+        raise UserError(f"Cannot prepare {source.name}: {error}") from error
+
+
+def _check_downloads(source: Source) -> None:
+    """Again, because a user with no network puts these files in place by hand."""
+    for download in source.downloads():
+        path = source.path_of(download)
+        if not path.exists():
+            raise UserError(
+                f"{path} is missing. Run `pc prepare {source.name}` where there is a network, "
+                f"or save {download.url} there."
+            )
+        if problem := problem_with(path, download):
+            raise UserError(
+                f"{path} {problem}. Delete it to download it again, or name a copy of your own with PC_DATA."
+            )
+
+
+def _check_key(source: Source) -> None:
+    if source.current_key() != source.key:
+        raise UserError(
+            f"The files of {source.name}, or the code that reads them, changed after this job was planned. "
+            "Run the command again."
+        )
+
+
+def _build(source: Source, folder: Path) -> None:
+    module, function = source.layout.reader.split(".")
+    collection: Collection = getattr(import_module(f"pc.data.readers.{module}"), function)(*source.files)
+    split = read_split(source.split_files) if source.split_files else collection.split
+    classes = _arrange(source, collection, split)
+    shortfall = _shortfall(source, classes)
+    if shortfall and source.origin == "download" and not source.split_file:
+        raise UserError(
+            f"The download of {source.name} is not the standard dataset ({shortfall}). "
+            f"Delete {source.files[0].parent} to download it again, or name it with PC_DATA to use it as it is."
+        )
+    _write_images(source, collection.images, classes, folder / IMAGES_FILE)
+    mean, std = NORMALISATION[source.shape[2]]
+    data = DataRecord(
+        key=source.key,
+        digest=digest(file_checksum(folder / IMAGES_FILE, "sha256"), [each.model_dump() for each in classes]),
+        standard=not shortfall,
+        note=shortfall or source.layout.label,
+        shape=source.shape,
+        mean=mean,
+        std=std,
+    )
+    Manifest(data=data, classes=classes).write(folder / MANIFEST_FILE)
+
+
+def _arrange(source: Source, collection: Collection, split: ClassSplit) -> list[ImageClass]:
+    # A sample may lack classes of the published split, but in the user's own an unknown name is a slip.
+    if source.own_split and (unknown := sorted(split.keys() - collection.counts.keys())):
+        raise UserError(
+            f"{source.split_file} lists classes that this copy of {source.name} lacks: {unknown[:5]}. "
+            f"Its classes have names such as {sorted(collection.counts)[:3]}."
+        )
+    classes, start = [], 0
+    for name in collection.in_order(split):
+        group, count = collection.groups.get(name, ""), collection.counts[name]
+        classes.append(ImageClass(name=name, split=split[name], group=group, start=start, count=count))
+        start += count
+    for part in SPLITS:
+        if not any(each.split == part for each in classes):
+            raise UserError(
+                f"This copy of {source.name} has no {part} class. "
+                f"Use a complete copy, or divide this one in PC_DATA/{source.name}/split.json."
+            )
+    return classes
+
+
+def _shortfall(source: Source, classes: list[ImageClass]) -> str:
+    """Why this is not the standard dataset, in a short phrase; empty if it is."""
+    standard, reasons = source.dataset, []
+    images = sum(each.count for each in classes)
+    sizes = tuple(sum(each.split == part for each in classes) for part in SPLITS)
+    if images < standard.images:
+        reasons.append(f"a sample: {images:,} of {standard.images:,} images")
+    elif images > standard.images:
+        reasons.append(f"{images:,} images where the standard has {standard.images:,}")
+
+    split = split_digest({each.name: each.split for each in classes})
+    if source.own_split:
+        reasons.append("a custom class split")
+    elif sizes != standard.classes:
+        reasons.append("{}/{}/{} classes where the standard has {}/{}/{}".format(*sizes, *standard.classes))
+    elif standard.split_digest not in (None, split):
+        reasons.append("not the published class split")
+    return "; ".join(reasons)
+
+
+def _write_images(
+    source: Source, images: Iterable[tuple[str, int, np.ndarray]], classes: list[ImageClass], path: Path
+) -> None:
+    """With plain writes, which unlike a memory map hold no memory and report a full disk."""
+    starts, rows = {each.name: each.start for each in classes}, sum(each.count for each in classes)
+    written = np.zeros(rows, bool)
+    console = Console(stderr=True)
+    used = (image for image in images if image[0] in starts)
+    with path.open("wb") as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (rows, *source.shape)}
+        np.lib.format.write_array_header_1_0(file, header)
+        first = file.tell()
+        for name, place, pixels in track(used, f"Preparing {source.name}", rows, console=console):
+            if (pixels.dtype, np.atleast_3d(pixels).shape) != (np.uint8, source.shape):
+                raise UserError(
+                    f"{source.name}: class '{name}' has a {pixels.dtype} image of shape {pixels.shape}, "
+                    f"not a uint8 one of shape {source.shape}."
+                )
+            row = starts[name] + place
+            file.seek(first + row * prod(source.shape))
+            file.write(pixels.tobytes())
+            written[row] = True
+        file.flush()
+        os.fsync(file.fileno())
+    for each in classes:
+        if not written[each.start : each.start + each.count].all():
+            raise UserError(f"{source.name}: some images of class '{each.name}' are listed but missing.")
+
+
+def _move(unfinished: Path, folder: Path) -> None:
+    """File by file and the manifest last, since the folder may exist and may be on another disk."""
+    manifest = Manifest.read(unfinished / MANIFEST_FILE)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MANIFEST_FILE).unlink(missing_ok=True)
+    shutil.move(unfinished / IMAGES_FILE, folder / IMAGES_FILE)
+    manifest.write(folder / MANIFEST_FILE)

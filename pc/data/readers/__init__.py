@@ -1,0 +1,1 @@
+"""One module for each dataset. Editing one renames the datasets that list it under `code`."""

@@ -1,0 +1,51 @@
+"""Omniglot (Lake et al., 2015) at 28 px, split by alphabet."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pc.data.archives import Bundle, reading
+from pc.data.collection import Collection, Split
+from pc.data.splits import disjoint
+from pc.errors import UserError
+
+SIDE = 28
+VALIDATION_ALPHABETS = ("Armenian", "Bengali", "Early_Aramaic", "Hebrew", "Mkhedruli_(Georgian)")
+
+
+def read(background: Path, evaluation: Path) -> Collection:
+    drawings: dict[str, list[tuple[Bundle, str]]] = defaultdict(list)
+    lists: dict[Split, list[str]] = defaultdict(list)
+    for path, held_out in ((background, False), (evaluation, True)):
+        bundle = Bundle(path)
+        files = [file for file in bundle.names if file.lower().endswith(".png") and file.count("/") >= 2]
+        if not files:
+            raise UserError(f"{path} holds no file of the form <alphabet>/<character>/<drawing>.png.")
+        for file in files:
+            *_, alphabet, character, _ = file.split("/")
+            name = f"{alphabet}/{character}"
+            drawings[name].append((bundle, file))
+            lists["test" if held_out else "val" if alphabet in VALIDATION_ALPHABETS else "train"].append(name)
+
+    def images() -> Iterator[tuple[str, int, np.ndarray]]:
+        for name, found in drawings.items():
+            for place, (bundle, file) in enumerate(found):
+                with reading(bundle.path, file):
+                    yield name, place, _shrink(bundle.read(file))
+
+    return Collection(
+        counts={name: len(found) for name, found in drawings.items()},
+        images=images(),
+        split=disjoint(lists, str(background.parent)),
+        groups={name: name.split("/")[0] for name in drawings},
+    )
+
+
+def _shrink(png: bytes) -> np.ndarray:
+    # The files are 1-bit, which Pillow would resize by nearest neighbour.
+    grey = Image.open(io.BytesIO(png), formats=["PNG"]).convert("L")
+    return 255 - np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.LANCZOS))

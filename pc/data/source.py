@@ -1,0 +1,131 @@
+"""One copy of a dataset: where its files are, and how it becomes a prepared store."""
+
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+from pc.data.checksums import content_checksum, listing_checksum
+from pc.data.paths import DOWNLOADS, IMAGES_FILE, MANIFEST_FILE, PREPARED
+from pc.data.schema import Dataset, Download, Layout
+from pc.data.splits import read_split, split_digest
+from pc.errors import UserError
+from pc.hashing import code_hash, digest
+from pc.settings import Section
+
+
+class Source(Section):
+    """It holds all that a job needs, so later changes to params.yaml or PC_DATA do not reach the job."""
+
+    name: str
+    key: str  # names the content
+    dataset: Dataset
+    layout: Layout
+    origin: Literal["built in", "download", "own copy", "ILSVRC folder"]
+    own_files: tuple[Path, ...] = ()
+    split_file: Path | None = None  # stands in for the published split or, if `own_split`, replaces it
+    own_split: bool = False
+    imagenet_terms_accepted: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.dataset.shape
+
+    @property
+    def folder(self) -> Path:
+        return PREPARED / f"{self.name}-{self.key}"
+
+    @property
+    def manifest(self) -> Path:
+        return self.folder / MANIFEST_FILE
+
+    @property
+    def prepared(self) -> bool:
+        return self.manifest.exists() and (self.folder / IMAGES_FILE).exists()
+
+    @property
+    def at_hand(self) -> bool:
+        """Whether it can be used with no network."""
+        return self.prepared or not any(self.missing())
+
+    @property
+    def disk_bytes(self) -> int:
+        """What is still to be written, if this is the whole dataset."""
+        if self.prepared:
+            return 0
+        to_fetch = sum(download.first_bytes or download.size for download in self.missing())
+        if not all(path.exists() for path in self.split_files):  # so files per class are not listed yet
+            per_class = sum(each.first_bytes or each.size for each in self._images if each.per_class)
+            to_fetch += per_class * sum(self.dataset.classes)
+        return to_fetch + self.dataset.images * prod(self.shape)
+
+    def fetch(self) -> None:
+        """Download what is missing. Nothing else uses the network."""
+        if self.at_hand:
+            return
+        if not self.imagenet_terms_accepted and any(each.imagenet_terms for each in self.missing()):
+            raise UserError(
+                f"The images of {self.name} are ImageNet's, for non-commercial research and education only. "
+                "Read https://www.image-net.org/download.php and, if you agree, set "
+                "`data.accept_imagenet_terms: true` in params.yaml. To use a copy that you have, "
+                "set `data.imagenet_folder` or PC_DATA."
+            )
+        from pc.data.download import fetch  # here, so that planning imports no network library
+
+        for download in self.missing():
+            fetch(download, self.path_of(download))
+
+    def prepare(self) -> None:
+        """Decode the files into `folder`, unless that has been done."""
+        if not self.prepared:
+            from pc.data.prepare import prepare  # here, so that planning imports no NumPy
+
+            prepare(self)
+
+    def path_of(self, download: Download) -> Path:
+        return DOWNLOADS / self.name / download.file
+
+    @property
+    def files(self) -> list[Path]:
+        """What the layout's reader is given."""
+        return [*self.own_files, *map(self.path_of, (*self._image_downloads(), *self.layout.lists))]
+
+    @property
+    def split_files(self) -> list[Path]:
+        return [self.split_file] if self.split_file else [self.path_of(each) for each in self.layout.split]
+
+    def downloads(self) -> Iterator[Download]:
+        """Lazily and with the split first, since the split names the files that come one to a class."""
+        if not self.split_file:
+            yield from self.layout.split
+        yield from self.layout.lists
+        yield from self._image_downloads()
+
+    def missing(self) -> Iterator[Download]:
+        return (download for download in self.downloads() if not self.path_of(download).exists())
+
+    def current_key(self) -> str:
+        """What `key` is for the files and the code as they are now."""
+        checksum = listing_checksum if self.origin == "ILSVRC folder" else content_checksum
+        pins = [each.checksum or (each.url, each.first_bytes) for each in (*self._images, *self.layout.lists)]
+        if self.split_file:
+            split: str | None = split_digest(read_split([self.split_file]))
+        else:
+            split = self.dataset.split_digest if self.layout.split else None
+        code = code_hash("data/collection.py", *(f"data/readers/{name}.py" for name in self.dataset.code))
+        content = [*map(checksum, self.own_files), *pins]
+        return digest(self.name, self.shape, self.layout.reader, content, split, self.own_split, code)
+
+    @property
+    def _images(self) -> tuple[Download, ...]:
+        return self.dataset.downloads if self.origin == "download" else ()
+
+    def _image_downloads(self) -> Iterator[Download]:
+        for download in self._images:
+            if not download.per_class:
+                yield download
+            elif all(path.exists() for path in self.split_files):
+                for name in sorted(read_split(self.split_files)):
+                    url, file = download.url.format(quote(name, "")), download.file.format(quote(name, " "))
+                    yield download.model_copy(update={"url": url, "file": file})

@@ -1,0 +1,28 @@
+"""Is this file the one that we asked for?"""
+
+from pathlib import Path
+
+from pc.data.checksums import file_checksum
+from pc.data.schema import Download
+
+
+def is_web_page(start: bytes) -> bool:
+    """Hosts send a sign-in or quota page with status 200. No dataset's file starts with `<`."""
+    return start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<")
+
+
+def problem_with(path: Path, download: Download) -> str | None:
+    """A phrase to follow the file's name, or None if the file passes."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        if is_web_page(file.read(1024)):
+            return "is a web page, not the file"
+    if size == 0:
+        return "is empty"
+    if download.confirmed and download.size and size != download.size:
+        return f"has {size:,} bytes instead of {download.size:,}"
+    if download.confirmed and download.checksum:
+        actual = file_checksum(path, download.checksum.partition(":")[0])
+        if actual != download.checksum:
+            return f"has the checksum {actual} instead of {download.checksum}"
+    return None
