@@ -16,13 +16,13 @@ SCRIPTS: dict[str, tuple[Split, str]] = {
     "Latin": ("train", "acefgikmrstwAGJLMQZN"),
     "Greek": ("train", "αβγδζθλμξπρχψηΓΔΛΞΣΩ"),
     "Cyrillic": ("train", "БДЖИЛЦЧЩЪЫЭЮЯЂЉЊѤФѪѬ"),
-    "Mathematics": ("train", "∀≺⊞∛∞∡∫∴∿≅≎≗≠≦≬⊇⊠⊥⋈⋔"),
+    "Mathematics": ("train", "∀≺⊞∛∞∡∮∴∿≅≎≗≠≦≬⊇⊠⊥⋈⋔"),
     "Signs": ("train", "₡₣₤#₧₨₪₫?₯₰₴₹¤¥§¶&%@"),
-    "Armenian": ("val", "գԶթԽխճմնշչպռվփքֆԱԲԴԹ"),
-    "Astronomy": ("val", "☂★♪☍☽☿♀♁♃♄♅♆♇♉♊♋♌♍♎♒"),
+    "Armenian": ("val", "գՋթՊխճմնշչպռվփքֆԱԲԴԹ"),
+    "Symbols": ("val", "☂★♪☍☽☿♀♁♃♄♅♆♇♉♊♋♌♍♎♒"),
     "Georgian": ("test", "აბდვზთლპჟრტუფქყჩძჭჯწ"),
     "Lao": ("test", "ກຂຄງຈຊຍຕຖທນປຜພຣລສຮຯະ"),
-    "Tifinagh": ("test", "ⴲⴳⴴⴶⴻⴼⴽⴿⵁⵃⵄⵅⵉⵇⵒⵓⵖⵙⵞⵣ"),
+    "Tifinagh": ("test", "ⴲⴳⴴⴶⴻⴼⴽⴿⵁⵃⵄⵅⴹⵇⵒⵓⵖⵙⵞⵣ"),
 }
 DRAWINGS = 20
 SIDE = 28

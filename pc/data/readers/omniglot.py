@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,13 @@ def read(background: Path, evaluation: Path) -> Collection:
 
 
 def _shrink(png: bytes) -> np.ndarray:
-    # The files are 1-bit, which Pillow would resize by nearest neighbour.
-    grey = Image.open(io.BytesIO(png), formats=["PNG"]).convert("L")
-    return 255 - np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.LANCZOS))
+    ink = 255 - np.asarray(Image.open(io.BytesIO(png), formats=["PNG"]).convert("L"), np.float32)
+    small = _lanczos(ink.shape[0]) @ ink @ _lanczos(ink.shape[1]).T
+    return np.rint(small.clip(0, 255)).astype(np.uint8)
+
+
+@cache
+def _lanczos(length: int) -> np.ndarray:
+    """Pillow's filter as a matrix. Pillow would work it out again for each of 32,460 drawings."""
+    identity = Image.fromarray(np.eye(length, dtype=np.float32))
+    return np.asarray(identity.resize((length, SIDE), Image.Resampling.LANCZOS))
