@@ -1,1 +1,1 @@
-"""Tables, figures and the HTML page, made from the files that runs leave."""
+"""Tables, figures and one HTML page, made from the files that runs leave. Nothing here loads a model."""

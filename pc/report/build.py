@@ -1,0 +1,83 @@
+"""Everything that a study reports, written in one call."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pc.files import write_atomically
+from pc.plan import Study
+from pc.report.figures.attention import attention_figures
+from pc.report.figures.canvas import FIGURE_FORMATS, Picture, house_style
+from pc.report.figures.curves import learning_curves
+from pc.report.figures.overview import overview_figure
+from pc.report.figures.steps import steps_figures
+from pc.report.page import report_html
+from pc.report.published import paper
+from pc.report.runs import Runs, load_runs
+from pc.report.summaries import curves_csv, metrics_csv, summary_json
+from pc.report.tables import results
+from pc.report.tables.comparison import compare
+from pc.report.tables.formats import FORMATS
+from pc.report.tables.hyperparameters import hyperparameter_table
+from pc.report.tables.layout import tabulate
+from pc.report.tables.model import Compared
+
+FIGURES = (overview_figure, steps_figures, attention_figures, learning_curves)
+
+
+def write_report(study: Study) -> None:
+    runs = load_runs(study)
+    tables, pictures = make_tables(study, runs), make_pictures(study, runs)
+    table_files = {
+        f"{table.name}.{suffix}": render(table)
+        for pair in tables
+        for table in (pair.ours, pair.comparison)
+        if table
+        for suffix, render in FORMATS.items()
+    }
+    figure_files = {
+        f"{picture.name}.{suffix}": content
+        for picture in pictures
+        for suffix, content in picture.files.items()
+    }
+    write_atomically(study.results / "metrics.csv", metrics_csv(runs))
+    write_atomically(study.results / "curves.csv", curves_csv(runs))
+    write_atomically(study.results / "summary.json", summary_json(study, runs))
+    _replace_files(study.results / "tables", table_files, FORMATS)
+    _replace_files(study.figures, figure_files, FIGURE_FORMATS)
+    write_atomically(study.results / "report.html", report_html(study, runs, tables, pictures))
+
+
+def make_tables(study: Study, runs: Runs) -> list[Compared]:
+    """The tables that the study has planned runs for."""
+    layouts = [
+        results.head_table(runs),
+        results.accuracy_table(runs),
+        results.accuracy_table(runs, "inductive"),
+        results.similarity_table(runs),
+        results.further_accuracy_table(runs),
+        results.deviation_table(study, runs),
+    ]
+    tables = [
+        Compared(tabulate(study, layout), compare(study, layout) if layout.name in paper().results else None)
+        for layout in layouts
+        if layout.entries
+    ]
+    if runs:
+        tables.append(hyperparameter_table(study, runs))
+    return sorted(tables, key=lambda pair: pair.ours.name)
+
+
+def make_pictures(study: Study, runs: Runs) -> list[Picture]:
+    with house_style():
+        return [picture for draw in FIGURES for picture in draw(study, runs)]
+
+
+def _replace_files(folder: Path, files: Mapping[str, str | bytes], suffixes: Iterable[str]) -> None:
+    """Leave `files` in the folder, and no other file with one of the suffixes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for suffix in suffixes:
+        for path in folder.glob(f"*.{suffix}"):
+            if path.name not in files:
+                path.unlink()

@@ -1,0 +1,52 @@
+"""What every table and figure must say about the runs behind it."""
+
+from pc.plan import Study
+from pc.report.names import count, dataset_name, either
+from pc.report.runs import Runs
+
+NOT_A_RESULT = "Not a result: this study is a demonstration."
+PROTOCOL_SENTENCES = {
+    "transductive": "Transductive protocol, as in the paper: a task's queries are classified together.",
+    "inductive": "Inductive protocol, which is not the paper's: each query is classified on its own.",
+}
+
+
+def training(runs: Runs) -> str:
+    """The tasks and the length of training, with datasets that share them named together."""
+    datasets: dict[str, list[str]] = {}
+    for dataset, group in runs.by_dataset().items():
+        settings = [run.settings for run in group.planned]
+        facts = (
+            f"{either(s.task.ways for s in settings)}-way, "
+            f"trained for {either(s.train.iterations for s in settings)} batches "
+            f"of size {either(s.train.tasks for s in settings)}, "
+            f"tested on {either(s.test.episodes for s in settings)} episodes"
+        )
+        datasets.setdefault(facts, []).append(dataset_name(dataset))
+    return " ".join(f"{', '.join(names)}: {facts}." for facts, names in datasets.items())
+
+
+def caveats(study: Study, runs: Runs) -> list[str]:
+    """Whatever would mislead a reader who was not told."""
+    found = [NOT_A_RESULT] if study.settings.demo else []
+    found += data_caveats(runs)
+    if study.skipped:
+        found.append(f"Skipped, as the data was not at hand: {', '.join(map(dataset_name, study.skipped))}.")
+    if kept := [run.code for run in runs.planned if run.code != study.code]:
+        found.append(
+            f"pin_code kept {count(len(kept), 'run')} of older training code "
+            f"({', '.join(sorted(set(kept)))}; the current code is {study.code})."
+        )
+    if runs.missing:
+        found.append(f"Unfinished: {runs.missing} of {count(len(runs.planned), 'run')} missing.")
+    return found
+
+
+def data_caveats(runs: Runs) -> list[str]:
+    notes = [
+        f"{dataset_name(result.run.settings.dataset)} is not the standard data: "
+        f"{result.record.data.note.rstrip('.')}."
+        for result in runs.finished
+        if not result.record.data.standard
+    ]
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,1 @@
+"""What each figure shows, and the style that they share."""

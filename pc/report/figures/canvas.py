@@ -1,0 +1,111 @@
+"""The style that all figures share, and a figure as files with its title and caption."""
+
+import io
+import textwrap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from pc.plan import Study
+from pc.report.captions import caveats, training
+from pc.report.names import METHODS, model_heading
+from pc.report.runs import Model, Runs
+
+WIDTH = 7.0  # inches: the text of a printed page
+DPI = 160
+FIGURE_FORMATS = {"pdf": {"CreationDate": None}, "png": {}}  # with metadata that holds no date
+CAPTION_POINTS, CAPTION_CHARACTERS = 7.5, 128
+PALETTE = sns.color_palette("colorblind")
+# Each method keeps its colour and marker in every figure. The marker tells them apart in grey.
+COLOURS = [PALETTE[index] for index in (7, 1, 2, 5, 9, 4, 0, 3, 8, 6)]
+MARKERS = "Xs^vP*Dop<"
+DASHES = ("--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))  # of a method's variants
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # of its files
+    title: str
+    caption: str
+    runs: Runs
+    files: dict[str, bytes]  # by suffix
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    own = {
+        "font.sans-serif": ["DejaVu Sans"],  # ships with matplotlib, so every machine draws the same
+        "text.parse_math": False,  # a $ in a user's text is a $
+        "pdf.fonttype": 42,  # publishers refuse Type 3
+        "grid.color": "0.9",
+    }
+    with mpl.rc_context(sns.axes_style("whitegrid") | sns.plotting_context("paper", font_scale=0.9) | own):
+        yield
+
+
+def panels(rows: int, columns: int, row_height: float, **sharing: Any) -> tuple[Figure, np.ndarray]:
+    figure = Figure(figsize=(WIDTH, 0.5 + rows * row_height), dpi=DPI, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def leave_empty(axes: Axes, why: str) -> None:
+    axes.text(0.5, 0.5, why, transform=axes.transAxes, ha="center", va="center", color="0.4")
+    axes.set(xticks=[], yticks=[])
+
+
+def line_styles(models: Iterable[Model]) -> dict[Model, dict[str, Any]]:
+    ordered = sorted(set(models), key=model_heading)
+    methods = dict.fromkeys([*METHODS, *(model.method for model in ordered)])
+    styles = {}
+    for method, colour, marker in zip(methods, cycle(COLOURS), cycle(MARKERS)):
+        own = [model for model in ordered if model.method == method]
+        for index, model in enumerate(own):
+            dashes = DASHES[(index - 1) % len(DASHES)] if index else "-"
+            styles[model] = {"color": colour, "marker": marker, "markersize": 4, "linestyle": dashes}
+    return styles
+
+
+def model_legend(figure: Figure, styles: dict[Model, dict[str, Any]]) -> None:
+    legend(figure, [Line2D([], [], label=model_heading(m).text, **style) for m, style in styles.items()])
+
+
+def legend(figure: Figure, lines: list[Line2D]) -> None:
+    """Put a legend above the panels, and make the figure taller by as much."""
+    longest = max(len(str(line.get_label())) for line in lines)
+    columns = max(1, min(len(lines), 125 // (longest + 8)))
+    figure.set_figheight(figure.get_figheight() + 0.17 * -(-len(lines) // columns))
+    figure.legend(handles=lines, loc="outside upper center", ncols=columns, frameon=False, handlelength=3)
+
+
+def finish(study: Study, figure: Figure, runs: Runs, name: str, title: str, caption: str) -> Picture:
+    """Write the title, caveats and caption into the figure, so that they go wherever its file goes."""
+    caption, warnings = f"{caption} {training(runs)}", " ".join(caveats(study, runs))
+    # Lay the panels out once, not again for each format.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+
+    figure.text(0, 1.01, title, va="bottom", weight="bold", size=10)
+    lines_above = 0.5
+    for text, colour in ((warnings, "#a33c00"), (caption, "0.2")):
+        lines = textwrap.wrap(text, CAPTION_CHARACTERS)
+        top = -lines_above * 1.25 * CAPTION_POINTS / 72 / figure.get_figheight()
+        figure.text(0, top, "\n".join(lines), va="top", size=CAPTION_POINTS, color=colour, linespacing=1.2)
+        lines_above += len(lines)
+
+    box, files = figure.get_tightbbox().padded(0.1), {}
+    for suffix, metadata in FIGURE_FORMATS.items():
+        content = io.BytesIO()
+        figure.savefig(content, format=suffix, bbox_inches=box, metadata=metadata)
+        files[suffix] = content.getvalue()
+    return Picture(name, title, f"{warnings} {caption}".strip(), runs, files)

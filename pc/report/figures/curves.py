@@ -1,0 +1,63 @@
+"""Learning curves: a figure for each dataset."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from pc.plan import Study
+from pc.report.figures.canvas import Picture, finish, leave_empty, line_styles, model_legend, panels
+from pc.report.names import dataset_name
+from pc.report.runs import Case, Model, Runs
+
+QUANTITIES = {"train_loss": "Training loss", "val_accuracy": "Validation accuracy (%)"}
+MARKERS_PER_LINE = 5
+
+
+def learning_curves(study: Study, runs: Runs) -> Iterator[Picture]:
+    for dataset, group in runs.by_dataset().items():
+        yield _dataset_curves(study, dataset, group)
+
+
+def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
+    cases = runs.by(Case.of)
+    retrained = runs.shown_in("steps").by(Case.of) if study.settings.retrain else {}
+    # A legend with every count of steps would be unreadable, so retrained models share their method's style.
+    shown_as: dict[Case, Model] = {
+        case: case.model._replace(steps=None) if case in retrained else case.model for case in cases
+    }
+    styles = line_styles(shown_as.values())
+    all_shots = sorted({case.shots for case in cases})
+    figure, grid = panels(len(all_shots), len(QUANTITIES), row_height=2.2)
+    for shots, row in zip(all_shots, grid, strict=True):
+        means = {
+            case: _mean_history(seeds)
+            for case, seeds in cases.items()
+            if case.shots == shots and any(result.history for result in seeds.finished)
+        }
+        for axes, (column, label) in zip(row, QUANTITIES.items(), strict=True):
+            axes.set(title=f"{shots}-shot", xlabel="Training batches", ylabel=label)
+            for case, history in means.items():
+                _draw_curve(axes, history[column], styles[shown_as[case]])
+            if not means:
+                leave_empty(axes, "missing")
+    model_legend(figure, styles)
+
+    caption = "Means over seeds. The loss is the one that a method trains on, with any attention loss in it."
+    if retrained:
+        caption += " Models that differ only in their count of inner steps share a line style."
+    title = f"Learning curves on {dataset_name(dataset)}"
+    return finish(study, figure, runs, f"learning_curves_{dataset}", title, caption)
+
+
+def _mean_history(seeds: Runs) -> pd.DataFrame:
+    epochs = [epoch.model_dump() for result in seeds.finished for epoch in result.history]
+    return pd.DataFrame(epochs).groupby("iteration").mean()
+
+
+def _draw_curve(axes: Axes, curve: "pd.Series[float]", style: dict[str, Any]) -> None:
+    axes.plot(curve, markevery=max(1, len(curve) // MARKERS_PER_LINE), linewidth=1, **style)
+    axes.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -1,0 +1,79 @@
+"""One quantity, measured on each seed of an experiment and summarised over them."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pc.plan import Study
+from pc.records import Protocol
+from pc.report.runs import Case, Result, Runs
+
+
+class Statistic(NamedTuple):
+    kind: Literal["mean", "median", "deviation"]  # the deviation is the population's
+    decimals: int
+    spread_decimals: int = 2
+
+
+@dataclass(frozen=True)
+class Measurement:
+    runs: Runs
+    statistic: Statistic
+    by_seed: dict[int, float]  # finished seeds only
+    episode_ci95: float | None = None  # half-width of one seed's interval over episodes, averaged
+
+    @property
+    def value(self) -> float | None:
+        values = list(self.by_seed.values())
+        if self.statistic.kind == "deviation":
+            return statistics.pstdev(values) if len(values) > 1 else None
+        centre = statistics.median if self.statistic.kind == "median" else statistics.fmean
+        return centre(values) if values else None
+
+    @property
+    def deviation(self) -> float | None:
+        """The sample deviation over seeds."""
+        return statistics.stdev(self.by_seed.values()) if len(self.by_seed) > 1 else None
+
+    @property
+    def spread(self) -> float | None:
+        """What follows the ± sign."""
+        return self.deviation if len(self.by_seed) > 1 else self.episode_ci95
+
+
+def measure(runs: Runs, statistic: Statistic, read: Callable[[Result], float]) -> Measurement:
+    return Measurement(runs, statistic, {result.run.settings.seed: read(result) for result in runs.finished})
+
+
+def accuracy(
+    runs: Runs,
+    statistic: Statistic,
+    protocol: Protocol = "transductive",
+    steps: int | None = None,
+    random_head: bool = False,
+) -> Measurement:
+    scores = {r.run.settings.seed: r.score(protocol, steps, random_head) for r in runs.finished}
+    ci95 = statistics.fmean(score.ci95 for score in scores.values()) if scores else None
+    return Measurement(runs, statistic, {seed: score.accuracy for seed, score in scores.items()}, ci95)
+
+
+def accuracy_by_steps(study: Study, runs: Runs, statistic: Statistic) -> dict[Case, dict[int, Measurement]]:
+    """Accuracy at each count of inner steps: along one model's trajectory, or of a model for each count."""
+    curves: dict[Case, dict[int, Measurement]] = {}
+    adapting = runs.shown_in("steps").where(lambda run: run.settings.steps > 0)
+    for case, seeds in adapting.by(Case.of).items():
+        if study.settings.retrain:
+            case = case._replace(model=case.model._replace(steps=None))
+        for steps in seeds.planned[0].exam.steps:
+            curves.setdefault(case, {})[steps] = accuracy(seeds, statistic, steps=steps)
+    return curves
+
+
+def how_steps_vary(study: Study) -> str:
+    if study.settings.retrain:
+        return "A model was trained for each count of steps (retrain), which is how we read the paper."
+    return (
+        "Each model was trained once, with one step unless labelled, and scored along one trajectory. "
+        "That is not comparable with the paper, which seems to train a model for each count (retrain)."
+    )

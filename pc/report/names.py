@@ -1,0 +1,68 @@
+"""What readers see in place of our identifiers, and in which order."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pc.report.runs import Model
+
+# Both in the order of the paper's Table 2. Any other name is shown as it is, after these.
+DATASETS = {
+    "omniglot": "Omniglot",
+    "mini_imagenet": "Mini-ImageNet",
+    "tiered_imagenet": "Tiered-ImageNet",
+    "aircraft": "Aircraft",
+    "quickdraw": "Quickdraw",
+    "glyphs": "Glyphs",
+}
+METHODS = {
+    "protonet": "Prototypical Networks",
+    "maml": "MAML++",
+    "protomaml": "ProtoMAML++",
+    "pca": "PCA baseline",
+    "context_only_prototypes": "Context Only (Prototypes)",
+    "context_only_head": "Context Only (Head)",
+    "protocontext_prototypes": "ProtoContext (Prototypes)",
+    "protocontext_head": "ProtoContext (Head)",
+}
+
+
+class Heading(NamedTuple):
+    """The name of a block, row, column or panel, which sorts into its place."""
+
+    order: Any
+    text: str
+
+
+def dataset_heading(dataset: str) -> Heading:
+    return Heading(_rank(dataset, list(DATASETS)), DATASETS.get(dataset, dataset))
+
+
+def dataset_name(dataset: str) -> str:
+    return dataset_heading(dataset).text
+
+
+def shots_heading(shots: int) -> Heading:
+    return Heading(shots, f"{shots}-shot")
+
+
+def task_heading(dataset: str, shots: int) -> Heading:
+    return Heading((dataset_heading(dataset), shots), f"{dataset_name(dataset)}, {shots}-shot")
+
+
+def model_heading(model: Model, order: Sequence[str] = tuple(METHODS)) -> Heading:
+    details = [*model.options, *([] if model.steps is None else [count(model.steps, "step")])]
+    text = METHODS.get(model.method, model.method) + (f" [{', '.join(details)}]" if details else "")
+    return Heading((_rank(model.method, order), model.steps or 0, model.options), text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def either(numbers: Iterable[int]) -> str:
+    """The distinct values, as "5" or "5 or 20"."""
+    return " or ".join(f"{number:,}" for number in sorted(set(numbers)))
+
+
+def _rank(name: str, order: Sequence[str]) -> tuple[int, str]:
+    return order.index(name) if name in order else len(order), name

@@ -1,0 +1,61 @@
+"""The paper's numbers and settings, which published.yaml holds."""
+
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from pydantic import BaseModel
+
+from pc.config import Layer, flatten, merge
+from pc.report.runs import Case
+from pc.settings import Settings
+
+
+class Published(NamedTuple):
+    value: float
+    deviation: float | None = None
+
+
+class Paper(BaseModel):
+    source: str
+    seeds: int
+    defaults: Layer
+    datasets: dict[str, Layer]
+    methods: dict[str, Layer]
+    table4: dict[str, dict[str, float]]  # by dataset, then row
+    results: dict[str, dict[str, dict[int, dict[str, Any]]]]  # by table, dataset, shots, then method
+    remarks: dict[str, str]  # by table
+
+    def number(self, table: str, case: Case, part: int | None = None) -> Published | None:
+        """What the paper prints for the case's method, whatever its options. Parts count from 1."""
+        found = self.results.get(table, {}).get(case.dataset, {}).get(case.shots, {}).get(case.model.method)
+        if found is None or (part is not None and part > len(found)):
+            return None
+        found = found if part is None else found[part - 1]
+        return Published(*found) if isinstance(found, list) else Published(found)
+
+    def departures(self, settings: Settings, layer: Layer) -> list[str]:
+        """Say how the settings of a published case differ from the paper's, with `layer` over those."""
+        identity = settings.model_dump(include={"dataset", "method", "seed"})
+        layers = (self.datasets[settings.dataset], self.methods[settings.method], layer, identity)
+        wanted = reduce(merge, layers, self.defaults)
+        wanted["task"] = wanted["task"] | {"shots": settings.task.shots}
+        # More test episodes, or scores at more steps, measure the same thing.
+        episodes = max(settings.test.episodes, wanted["test"]["episodes"])
+        wanted["test"] = {"episodes": episodes, "max_steps": settings.test.max_steps}
+        ours = dict(flatten(settings.model_dump()))
+        return [
+            f"{key} is {_as_in_yaml(ours.get(key, 'set'))}, not the paper's {_as_in_yaml(value)}."
+            for key, value in flatten(Settings.model_validate(wanted).model_dump())
+            if ours.get(key, "set") != value
+        ]
+
+
+@cache
+def paper() -> Paper:
+    return Paper.model_validate(yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()))
+
+
+def _as_in_yaml(value: object) -> str:
+    return "null" if value is None else str(value).lower()

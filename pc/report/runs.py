@@ -1,0 +1,127 @@
+"""A study's runs, with the files of those that are finished."""
+
+import csv
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from pc.config import Report
+from pc.errors import UserError
+from pc.plan import Run, Study
+from pc.records import HISTORY_FILE, RUN_FILE, Epoch, Evaluation, Protocol, RunRecord, Score
+
+K = TypeVar("K", bound=Hashable)
+
+
+class Model(NamedTuple):
+    """What a row of a table or a line of a figure stands for."""
+
+    method: str
+    options: tuple[str, ...]
+    steps: int | None  # in training; None where it needs no mention
+
+    def without(self, *options: str) -> "Model":
+        return self._replace(options=tuple(option for option in self.options if option not in options))
+
+
+class Case(NamedTuple):
+    """What the seeds of one experiment share."""
+
+    dataset: str
+    shots: int
+    model: Model
+
+    @classmethod
+    def of(cls, run: Run, usual_steps: int = 1) -> "Case":
+        settings = run.settings
+        steps = settings.steps if settings.inner and settings.steps != usual_steps else None
+        return cls(settings.dataset, settings.task.shots, Model(settings.method, run.options, steps))
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run."""
+
+    run: Run
+    record: RunRecord
+    evaluation: Evaluation
+    history: list[Epoch]
+
+    def score(
+        self, protocol: Protocol = "transductive", steps: int | None = None, random_head: bool = False
+    ) -> Score:
+        """The score after `steps` inner steps, by default as many as in training."""
+        steps = self.run.settings.steps if steps is None else steps
+        for score in self.evaluation.scores:
+            if (score.protocol, score.steps, score.random_head) == (protocol, steps, random_head):
+                return score
+        raise self.lacks(f"a {protocol} score after {steps} steps")
+
+    def lacks(self, what: str) -> UserError:
+        return UserError(f"{self.run.evaluation} lacks {what}. Delete it and run the study again.")
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Some of a study's runs. Those that are planned and not finished are missing."""
+
+    planned: list[Run] = field(default_factory=list)
+    finished: list[Result] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.planned)
+
+    @property
+    def missing(self) -> int:
+        return len(self.planned) - len(self.finished)
+
+    def by(self, key: Callable[[Run], K]) -> dict[K, "Runs"]:
+        groups: dict[K, Runs] = {}
+        for run in self.planned:
+            groups.setdefault(key(run), Runs()).planned.append(run)
+        for result in self.finished:
+            groups[key(result.run)].finished.append(result)
+        return groups
+
+    def by_dataset(self) -> dict[str, "Runs"]:
+        return self.by(lambda run: run.settings.dataset)
+
+    def where(self, test: Callable[[Run], bool]) -> "Runs":
+        return self.by(test).get(True, Runs())
+
+    def shown_in(self, *reports: Report) -> "Runs":
+        return self.where(lambda run: not run.reports.isdisjoint(reports))
+
+    @classmethod
+    def union(cls, groups: Iterable["Runs"]) -> "Runs":
+        planned: dict[str, Run] = {}
+        finished: dict[str, Result] = {}
+        for group in groups:
+            planned |= {run.name: run for run in group.planned}
+            finished |= {result.run.name: result for result in group.finished}
+        return cls(list(planned.values()), list(finished.values()))
+
+
+def load_runs(study: Study) -> Runs:
+    finished = [
+        Result(
+            run,
+            RunRecord.read(run.folder / RUN_FILE),
+            Evaluation.read(run.evaluation),
+            _read_history(run.folder / HISTORY_FILE),
+        )
+        for run in study.runs
+        if run.evaluation.exists()
+    ]
+    return Runs(study.runs, finished)
+
+
+def _read_history(path: Path) -> list[Epoch]:
+    try:
+        with path.open(newline="", encoding="utf-8") as file:
+            return [Epoch.model_validate(row) for row in csv.DictReader(file)]
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, csv.Error) as error:
+        raise UserError(f"{path} is damaged: each row needs {', '.join(Epoch.model_fields)}.") from error

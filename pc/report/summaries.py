@@ -1,0 +1,45 @@
+"""The files that programs read: metrics.csv, and the two that DVC shows."""
+
+import json
+from typing import Any
+
+from pc.plan import Study
+from pc.records import Epoch, MetricsRow, metrics_rows
+from pc.report.captions import NOT_A_RESULT
+from pc.report.measurements import accuracy
+from pc.report.runs import Case, Runs
+from pc.report.tables.formats import csv_text
+from pc.report.tables.results import MEDIAN
+
+
+def metrics_csv(runs: Runs) -> str:
+    rows = [
+        list(row.model_dump().values())
+        for result in runs.finished
+        for row in metrics_rows(result.run.settings, result.run.options, result.evaluation, result.run.folder)
+    ]
+    return csv_text([list(MetricsRow.model_fields), *rows])
+
+
+def curves_csv(runs: Runs) -> str:
+    rows = [
+        [result.run.name, *epoch.model_dump().values()]
+        for result in runs.finished
+        for epoch in result.history
+    ]
+    return csv_text([["run", *Epoch.model_fields], *rows])
+
+
+def summary_json(study: Study, runs: Runs) -> str:
+    """Median accuracy by dataset, shots and model. DVC prints a column for each, so only the main ones."""
+    summary: dict[str, Any] = {"note": NOT_A_RESULT} if study.settings.demo else {}
+    for (dataset, shots, model), seeds in (runs.shown_in("table2", "table5") or runs).by(Case.of).items():
+        if (median := accuracy(seeds, MEDIAN).value) is None:
+            continue
+        of_dataset = summary.setdefault(dataset, {})
+        if not all(result.record.data.standard for result in seeds.finished):
+            of_dataset["data"] = "not standard"
+        steps = [] if model.steps is None else [f"{model.steps}_steps"]
+        name = "+".join([model.method, *model.options, *steps])
+        of_dataset.setdefault(f"{shots}shot", {})[name] = round(median, 2)
+    return json.dumps(summary, indent=2) + "\n"

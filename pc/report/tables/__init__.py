@@ -1,0 +1,1 @@
+"""What each table holds, how it compares with the paper, and its file formats."""
