@@ -14,7 +14,7 @@ from pc.data.paths import files_under, is_clutter
 from pc.data.verify import is_web_page
 from pc.errors import UserError
 
-_DAMAGE = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+_ARCHIVE_DAMAGE = (EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 _IMAGE_DAMAGE = (SyntaxError, Image.DecompressionBombError)
 
 
@@ -23,7 +23,7 @@ def reading(path: Path, member: str = "") -> Iterator[None]:
     """Turn a failure to read or decode a file into a message that names it."""
     try:
         yield
-    except (*_DAMAGE, *_IMAGE_DAMAGE) as error:
+    except (OSError, ValueError, *_ARCHIVE_DAMAGE, *_IMAGE_DAMAGE) as error:
         if path.is_file():
             with path.open("rb") as file:
                 if is_web_page(file.read(1024)):
@@ -41,10 +41,23 @@ class Bundle:
             self._zip = None if path.is_dir() else zipfile.ZipFile(path)
         names = self._zip.namelist() if self._zip else files_under(path)
         self.names = sorted({name for name in names if not name.endswith("/") and not is_clutter(name)})
+        self._by_file_name: dict[str, list[str]] = {}
+        for name in self.names:
+            self._by_file_name.setdefault(name.rpartition("/")[2], []).append(name)
+
+    def find(self, file_name: str) -> str:
+        """The one file of that name, in whichever folder it was packed."""
+        found = self._by_file_name.get(file_name, [])
+        if len(found) != 1:
+            raise UserError(f"{self.path} must hold one {file_name}, but holds {len(found)}.")
+        return found[0]
+
+    def open(self, name: str) -> IO[bytes]:
+        return self._zip.open(name) if self._zip else (self.path / name).open("rb")
 
     def read(self, name: str) -> bytes:
-        with reading(self.path, name):
-            return self._zip.read(name) if self._zip else (self.path / name).read_bytes()
+        with reading(self.path, name), self.open(name) as file:
+            return file.read()
 
 
 def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -63,3 +76,5 @@ def members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
                     and (content := archive.extractfile(member))
                 ):
                     yield member.name, content
+            while archive.fileobj and archive.fileobj.read(1 << 20):  # gzip's checksum is at the very end
+                pass

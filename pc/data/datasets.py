@@ -125,7 +125,12 @@ def _tiered_imagenet() -> Dataset:
             *_layouts(cached, "tiered_imagenet.read_pickles", _names(pickles), unprefixed, untarred),
             *_layouts(cached, "tiered_imagenet.read_tar", ("tiered-imagenet.tar",)),
         ),
-        ilsvrc=Layout(label="resized from ILSVRC-2012", reader="tiered_imagenet.read_ilsvrc", split=split),
+        ilsvrc=Layout(
+            label="resized from ILSVRC-2012",
+            reader="tiered_imagenet.read_ilsvrc",
+            split=split,
+            takes_classes=True,
+        ),
         classes=(351, 97, 160),
         images=sum(images.values()),
         split_digest="ab6c2b5df1",

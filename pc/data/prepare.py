@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from math import prod
 from pathlib import Path
@@ -14,7 +15,7 @@ from rich.progress import track
 
 from pc.data.checksums import file_checksum
 from pc.data.collection import SPLITS, ClassSplit, Collection
-from pc.data.paths import IMAGES_FILE, MANIFEST_FILE, WORKSHOP
+from pc.data.paths import DOWNLOADS, IMAGES_FILE, MANIFEST_FILE, WORKSHOP
 from pc.data.source import Source
 from pc.data.splits import read_split, split_digest
 from pc.data.store import ImageClass, Manifest
@@ -38,7 +39,8 @@ def prepare(source: Source) -> None:
                 _check_downloads(source)
                 _check_key(source)
                 unfinished.mkdir(exist_ok=True)
-                _build(source, unfinished)
+                with _advice_on_downloads(source):
+                    _build(source, unfinished)
                 _check_key(source)  # a large dataset takes long enough for its files to change
                 _move(unfinished, source.folder)
             finally:
@@ -62,6 +64,19 @@ def _check_downloads(source: Source) -> None:
             )
 
 
+@contextmanager
+def _advice_on_downloads(source: Source) -> Iterator[None]:
+    """A file with no checksum is first verified by being decoded, when it is already in place."""
+    try:
+        yield
+    except UserError as error:
+        if all(download.confirmed for download in source.downloads()):
+            raise
+        raise UserError(
+            f"{error}\nDelete a bad file in {DOWNLOADS / source.name} to fetch it again."
+        ) from error
+
+
 def _check_key(source: Source) -> None:
     if source.current_key() != source.key:
         raise UserError(
@@ -71,16 +86,11 @@ def _check_key(source: Source) -> None:
 
 
 def _build(source: Source, folder: Path) -> None:
-    module, function = source.layout.reader.split(".")
-    collection: Collection = getattr(import_module(f"pc.data.readers.{module}"), function)(*source.files)
-    split = read_split(source.split_files) if source.split_files else collection.split
+    collection, split = _read(source)
     classes = _arrange(source, collection, split)
     shortfall = _shortfall(source, classes)
     if shortfall and source.origin == "download" and not source.split_file:
-        raise UserError(
-            f"The download of {source.name} is not the standard dataset ({shortfall}). "
-            f"Delete {source.files[0].parent} to download it again, or name it with PC_DATA to use it as it is."
-        )
+        raise UserError(f"The download of {source.name} is not the standard dataset ({shortfall}).")
     _write_images(source, collection.images, classes, folder / IMAGES_FILE)
     mean, std = NORMALISATION[source.shape[2]]
     data = DataRecord(
@@ -93,6 +103,14 @@ def _build(source: Source, folder: Path) -> None:
         std=std,
     )
     Manifest(data=data, classes=classes).write(folder / MANIFEST_FILE)
+
+
+def _read(source: Source) -> tuple[Collection, ClassSplit]:
+    module, function = source.layout.reader.split(".")
+    reader = getattr(import_module(f"pc.data.readers.{module}"), function)
+    split = read_split(source.split_files) if source.split_files else {}
+    collection = reader(*source.files, list(split)) if source.layout.takes_classes else reader(*source.files)
+    return collection, split or collection.split
 
 
 def _arrange(source: Source, collection: Collection, split: ClassSplit) -> list[ImageClass]:

@@ -23,6 +23,7 @@ class Layout(Section):
     files: tuple[str, ...] = ()  # in PC_DATA/<dataset>/
     lists: tuple[Download, ...] = ()  # further files that the reader needs
     split: tuple[Download, ...] = ()  # the published class split, if the files do not give it
+    takes_classes: bool = False  # whether the reader is also given the split's classes, to choose them
 
 
 class Dataset(Section):

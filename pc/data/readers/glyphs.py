@@ -1,4 +1,3 @@
-# ruff: noqa: RUF001  (letters of other scripts are the point here)
 """A dataset that needs no download: characters of matplotlib's font, distorted as if drawn by hand."""
 
 from collections.abc import Iterator
