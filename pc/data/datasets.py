@@ -1,9 +1,12 @@
 """The facts about each dataset: its downloads, the forms in which people have it, and its standard size."""
 
+from typing import Any
+
 from pc.data.collection import SPLITS
 from pc.data.schema import Dataset, Download, Layout
 
 DRAWING, PHOTO = (28, 28, 1), (84, 84, 3)
+PICKLED = "the 84-px pickles of Ren et al."
 
 GITHUB = "https://raw.githubusercontent.com"
 ZENODO = "https://zenodo.org/record/7978538/files"
@@ -40,11 +43,9 @@ def _names(downloads: tuple[Download, ...]) -> tuple[str, ...]:
     return tuple(download.file for download in downloads)
 
 
-def _layouts(
-    label: str, reader: str, *choices: tuple[str, ...], split: tuple[Download, ...] = ()
-) -> tuple[Layout, ...]:
+def _layouts(label: str, reader: str, *choices: tuple[str, ...], **rest: Any) -> tuple[Layout, ...]:
     """Sets of files that one reader takes."""
-    return tuple(Layout(label=label, reader=reader, files=files, split=split) for files in choices)
+    return tuple(Layout(label=label, reader=reader, files=files, **rest) for files in choices)
 
 
 def _glyphs() -> Dataset:
@@ -82,14 +83,14 @@ def _mini_imagenet() -> Dataset:
         "5658a59921ca027ee76af92949869c5d6f41d77592ff3b18db325a9d10c893b9",
         "2b7cfa78342995761a572a8158e539bc4e0a80f9bbd7d00c1e17a460fbbb93fa",
     )
-    cached, listed = "the 84-px pickles of Ren et al.", "JPEG files listed in CSV files"
+    listed = "JPEG files listed in CSV files"
     return Dataset(
         shape=PHOTO,
         code=("mini_imagenet", "imagenet", "photos"),
         downloads=pickles,
         layouts=(
-            *_layouts(cached, "mini_imagenet.read_pickles", _names(pickles), older_pickles),
-            *_layouts(cached, "mini_imagenet.read_tar", ("mini-imagenet.tar.gz",)),
+            *_layouts(PICKLED, "mini_imagenet.read_pickles", _names(pickles), older_pickles),
+            *_layouts(PICKLED, "mini_imagenet.read_tar", ("mini-imagenet.tar.gz",)),
             *_layouts(listed, "mini_imagenet.read_zip", ("mini-imagenet.zip",)),
             *_layouts(listed, "mini_imagenet.read_folder", ("images", *_names(lists))),
         ),
@@ -116,14 +117,16 @@ def _tiered_imagenet() -> Dataset:
         "e63540c17e82c2de98df9244b03cdb7e214ea513ae543d6dbc29998f9597cfc5",
         "a478b4481aae4003b6b3c7a09f9ddc56b36f54652e01b83d07a8e6ee1b789d56",
     )
-    cached = "the 84-px pickles of Ren et al."
+    described = {"published_names": False}  # the pickles have English descriptions, not WordNet IDs
     return Dataset(
         shape=PHOTO,
         code=("tiered_imagenet", "imagenet", "photos"),
         downloads=pickles,
         layouts=(
-            *_layouts(cached, "tiered_imagenet.read_pickles", _names(pickles), unprefixed, untarred),
-            *_layouts(cached, "tiered_imagenet.read_tar", ("tiered-imagenet.tar",)),
+            *_layouts(
+                PICKLED, "tiered_imagenet.read_pickles", _names(pickles), unprefixed, untarred, **described
+            ),
+            *_layouts(PICKLED, "tiered_imagenet.read_tar", ("tiered-imagenet.tar",), **described),
         ),
         ilsvrc=Layout(
             label="resized from ILSVRC-2012",

@@ -149,7 +149,7 @@ def _shortfall(source: Source, classes: list[ImageClass]) -> str:
         reasons.append("a custom class split")
     elif sizes != standard.classes:
         reasons.append("{}/{}/{} classes where the standard has {}/{}/{}".format(*sizes, *standard.classes))
-    elif standard.split_digest not in (None, split):
+    elif source.layout.published_names and standard.split_digest not in (None, split):
         reasons.append("not the published class split")
     return "; ".join(reasons)
 

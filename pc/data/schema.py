@@ -24,6 +24,7 @@ class Layout(Section):
     lists: tuple[Download, ...] = ()  # further files that the reader needs
     split: tuple[Download, ...] = ()  # the published class split, if the files do not give it
     takes_classes: bool = False  # whether the reader is also given the split's classes, to choose them
+    published_names: bool = True  # False if it calls its classes other than the published split does
 
 
 class Dataset(Section):
@@ -36,4 +37,4 @@ class Dataset(Section):
     # The standard dataset, against which a copy is judged.
     classes: tuple[int, int, int]  # for training, validation and testing
     images: int
-    split_digest: str | None = None  # of the published split; None if copies name their classes differently
+    split_digest: str | None = None  # of the published split, if there is one
