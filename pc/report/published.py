@@ -45,11 +45,13 @@ class Paper(BaseModel):
         episodes = max(settings.test.episodes, wanted["test"]["episodes"])
         wanted["test"] = {"episodes": episodes, "max_steps": settings.test.max_steps}
         ours = dict(flatten(settings.model_dump()))
-        return [
-            f"{key} is {_as_in_yaml(ours.get(key, 'set'))}, not the paper's {_as_in_yaml(value)}."
-            for key, value in flatten(Settings.model_validate(wanted).model_dump())
-            if ours.get(key, "set") != value
-        ]
+        departures = []
+        for key, value in flatten(Settings.model_validate(wanted).model_dump()):
+            if key not in ours:
+                departures.append(f"Only one of our method and the paper's has {key.partition('.')[0]}.")
+            elif ours[key] != value:
+                departures.append(f"{key} is {_as_in_yaml(ours[key])}, not the paper's {_as_in_yaml(value)}.")
+        return departures
 
 
 @cache

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from pc.plan import Run, Study
 from pc.records import AttentionMap
-from pc.report.figures.canvas import Picture, finish, leave_empty, panels
+from pc.report.figures.canvas import PALETTE, Picture, finish, leave_empty, panels
 from pc.report.names import dataset_name, model_heading
 from pc.report.runs import Case, Runs
 
@@ -21,8 +21,9 @@ LOSS_FIGURES = {"aircraft": "6", "mini_imagenet": "7", "tiered_imagenet": "8"}
 COLOURS = sns.color_palette("mako_r", as_cmap=True)
 CAPTION = (
     "Each row spreads a weight of 1 over the columns. Samples are sorted by class and followed by one "
-    "contextualiser (context) for each class, so attention on a sample's own class is a diagonal in the top "
-    "right block. A map is the first test episode of one seed, transductive, at the trained count of steps. "
+    "contextualiser for each class (context, drawn wider beside many samples), so attention on a sample's "
+    "own class is a diagonal in the top right block. "
+    "A map is the first test episode of one seed, transductive, at the trained count of steps. "
     "Own class: a sample's mean weight on its class's contextualiser over all episodes; even: that weight if "
     "attention were uniform."
 )
@@ -91,7 +92,7 @@ def _draw(rows: dict[Case, list[Panel]]) -> Figure:
     maps = [attention for row in rows.values() for panel in row if (attention := panel.attention)]
     # The square root keeps small weights visible on a scale that all panels share.
     norm = PowerNorm(0.5, vmin=0, vmax=max((np.max(attention.example) for attention in maps), default=1))
-    figure, grid = panels(len(rows), 2, row_height=3.2)
+    figure, grid = panels(len(rows), 2, row_height=3.5)
     cases = sorted(rows, key=lambda case: (model_heading(case.model), case.shots))
     for case, row_of_axes in zip(cases, grid, strict=True):
         for panel, axes in zip(rows[case], row_of_axes, strict=True):
@@ -110,14 +111,18 @@ def _draw_panel(axes: Axes, panel: Panel, title: str, norm: PowerNorm) -> None:
         return
     settings, size = panel.seeds.finished[0].run.settings, len(attention.example)
     samples = size - settings.task.ways
-    axes.imshow(attention.example, cmap=COLOURS, norm=norm, interpolation="none")
+    # Five contextualisers beside 75 queries would be a sliver, so repeat their rows and columns.
+    widths = [1] * samples + [max(1, samples // (3 * settings.task.ways))] * settings.task.ways
+    image = np.repeat(np.repeat(attention.example, widths, axis=0), widths, axis=1)
+    axes.imshow(image, cmap=COLOURS, norm=norm, interpolation="none")
     axes.set_title(
         f"{title}, seed {settings.seed}\nown class {attention.own_class:.3f} (even: {1 / size:.3f})"
     )
     axes.grid(False)
-    axes.axhline(samples - 0.5, color="black", linewidth=0.6)
-    axes.axvline(samples - 0.5, color="black", linewidth=0.6)
-    middles, blocks = [(samples - 1) / 2, (samples + size - 1) / 2], [f"{panel.samples} samples", "context"]
+    axes.axhline(samples - 0.5, color=PALETTE[3], linewidth=0.8)
+    axes.axvline(samples - 0.5, color=PALETTE[3], linewidth=0.8)
+    middles = [(samples - 1) / 2, (samples + len(image) - 1) / 2]
+    blocks = [f"{panel.samples} samples", "context"]
     axes.set_xticks(middles, blocks)
     axes.set_yticks(middles, blocks, rotation=90, va="center")
     axes.set(xlabel="Attends to", ylabel="From")

@@ -11,10 +11,13 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from pc.plan import Study
 from pc.report.captions import caveats, training
@@ -25,6 +28,8 @@ WIDTH = 7.0  # inches: the text of a printed page
 DPI = 160
 FIGURE_FORMATS = {"pdf": {"CreationDate": None}, "png": {}}  # with metadata that holds no date
 CAPTION_POINTS, CAPTION_CHARACTERS = 7.5, 128
+LEGEND_CHARACTERS = 125
+LAYOUT = ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.07)
 PALETTE = sns.color_palette("colorblind")
 # Each method keeps its colour and marker in every figure. The marker tells them apart in grey.
 COLOURS = [PALETTE[index] for index in (7, 1, 2, 5, 9, 4, 0, 3, 8, 6)]
@@ -48,13 +53,15 @@ def house_style() -> Iterator[None]:
         "text.parse_math": False,  # a $ in a user's text is a $
         "pdf.fonttype": 42,  # publishers refuse Type 3
         "grid.color": "0.9",
+        "xtick.major.size": 0,
+        "ytick.major.size": 0,
     }
     with mpl.rc_context(sns.axes_style("whitegrid") | sns.plotting_context("paper", font_scale=0.9) | own):
         yield
 
 
 def panels(rows: int, columns: int, row_height: float, **sharing: Any) -> tuple[Figure, np.ndarray]:
-    figure = Figure(figsize=(WIDTH, 0.5 + rows * row_height), dpi=DPI, layout="constrained")
+    figure = Figure(figsize=(WIDTH, 0.5 + rows * row_height), dpi=DPI, layout=LAYOUT)
     FigureCanvasAgg(figure)
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
@@ -81,27 +88,25 @@ def model_legend(figure: Figure, styles: dict[Model, dict[str, Any]]) -> None:
 
 
 def legend(figure: Figure, lines: list[Line2D]) -> None:
-    """Put a legend above the panels, and make the figure taller by as much."""
-    longest = max(len(str(line.get_label())) for line in lines)
-    columns = max(1, min(len(lines), 125 // (longest + 8)))
-    figure.set_figheight(figure.get_figheight() + 0.17 * -(-len(lines) // columns))
-    figure.legend(handles=lines, loc="outside upper center", ncols=columns, frameon=False, handlelength=3)
+    widths = [len(str(line.get_label())) + 8 for line in lines]  # in characters, with the line's sample
+    columns = len(lines) if sum(widths) <= LEGEND_CHARACTERS else max(1, LEGEND_CHARACTERS // max(widths))
+    above_panels: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+    figure.legend(handles=lines, ncols=columns, frameon=False, handlelength=3, **above_panels)
 
 
 def finish(study: Study, figure: Figure, runs: Runs, name: str, title: str, caption: str) -> Picture:
     """Write the title, caveats and caption into the figure, so that they go wherever its file goes."""
     caption, warnings = f"{caption} {training(runs)}", " ".join(caveats(study, runs))
-    # Lay the panels out once, not again for each format.
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
-
-    figure.text(0, 1.01, title, va="bottom", weight="bold", size=10)
-    lines_above = 0.5
+    LAYOUT.execute(figure)
+    figure.set_layout_engine(None)  # or each format would be laid out again
+    # These lie outside the figure's own area, and the saved box grows to take them in.
+    top = max([1, *(_edges(figure, legend).y1 for legend in figure.legends)])
+    figure.text(0, top, title, va="bottom", weight="bold", size=10)
+    bottom = 0.0
     for text, colour in ((warnings, "#a33c00"), (caption, "0.2")):
-        lines = textwrap.wrap(text, CAPTION_CHARACTERS)
-        top = -lines_above * 1.25 * CAPTION_POINTS / 72 / figure.get_figheight()
-        figure.text(0, top, "\n".join(lines), va="top", size=CAPTION_POINTS, color=colour, linespacing=1.2)
-        lines_above += len(lines)
+        lines = textwrap.fill(text, CAPTION_CHARACTERS)
+        paragraph = figure.text(0, bottom, lines, va="top", size=CAPTION_POINTS, color=colour)
+        bottom = _edges(figure, paragraph).y0
 
     box, files = figure.get_tightbbox().padded(0.1), {}
     for suffix, metadata in FIGURE_FORMATS.items():
@@ -109,3 +114,7 @@ def finish(study: Study, figure: Figure, runs: Runs, name: str, title: str, capt
         figure.savefig(content, format=suffix, bbox_inches=box, metadata=metadata)
         files[suffix] = content.getvalue()
     return Picture(name, title, f"{warnings} {caption}".strip(), runs, files)
+
+
+def _edges(figure: Figure, artist: Artist) -> Bbox:
+    return artist.get_window_extent().transformed(figure.transFigure.inverted())

@@ -45,7 +45,9 @@ def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
                 leave_empty(axes, "missing")
     model_legend(figure, styles)
 
-    caption = "Means over seeds. The loss is the one that a method trains on, with any attention loss in it."
+    caption = (
+        "Means over seeds. Checkpoints are chosen by validation accuracy, on classes unseen in training."
+    )
     if retrained:
         caption += " Models that differ only in their count of inner steps share a line style."
     title = f"Learning curves on {dataset_name(dataset)}"

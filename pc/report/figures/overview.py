@@ -38,7 +38,7 @@ def overview_figure(study: Study, runs: Runs) -> Iterator[Picture]:
     for axes, (block, column) in zip(grid.flat, product(blocks, columns), strict=True):
         axes.set(title=f"{column.text}\n{block.text}", xlabel="Accuracy (%)", ylim=(len(models) - 0.5, -0.5))
         axes.set_yticks(range(len(models)), [model.text for model in models])
-        axes.xaxis.set_major_locator(MaxNLocator(nbins=4, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(nbins=4 if shape[1] > 2 else 7, integer=True))
         for entry in entries:
             if (entry.block, entry.column) == (block, column):
                 _draw_entry(axes, entry, models.index(entry.row))

@@ -73,6 +73,6 @@ def _published_cell(published: Published | None, statistic: Statistic) -> Cell:
 
 def _range_cell(accepted: tuple[float, float] | None, statistic: Statistic) -> Cell:
     if accepted is None:
-        return Cell(ABSENT)
+        return Cell(ABSENT, fields={"from": "", "to": ""})
     text = " to ".join(f"{end:.{statistic.decimals}f}" for end in accepted)
     return Cell(text, fields={"from": accepted[0], "to": accepted[1]})
