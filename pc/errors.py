@@ -1,6 +1,6 @@
-"""The one error that users are meant to see."""
+"""The ways in which a command ends early without a traceback."""
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 
 class UserError(Exception):
@@ -15,3 +15,10 @@ def describe(error: ValidationError) -> str:
         message = "unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"]
         problems.append(f"{key}: {message}" if key else message)
     return "; ".join(problems)
+
+
+class Stopped(BaseException):
+    """A signal ended the work early. Like KeyboardInterrupt, it passes through `except Exception`."""
+
+    def __init__(self, signal: int) -> None:
+        self.signal = signal

@@ -12,6 +12,7 @@ TRAINING_CODE = (
     "data/episodes.py",
     "models/*.py",
     "methods/*.py",
+    "engine/batched.py",
     "engine/executor.py",
     "engine/schedules.py",
     "engine/trainer.py",

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from math import prod
 from pathlib import Path
 
 from pc.config import Grid, Params, Report, StudySettings, choose
@@ -79,11 +78,7 @@ def training_code() -> str:
 def plan(params: Params, name: str | None = None) -> Study:
     name = name or params.study
     study = choose(params.studies, name, "study")
-    reports: dict[Settings, set[Report]] = {}
-    for grid in study.grids.values():
-        for settings, shown_in in _expand(params, study, grid):
-            reports.setdefault(settings, set()).update(shown_in)
-
+    reports = expand(params, study)
     sources = {dataset: locate(dataset, params.data) for dataset in dict.fromkeys(s.dataset for s in reports)}
     skipped = [dataset for dataset, source in sources.items() if not (study.download or source.at_hand)]
     sources = {dataset: source for dataset, source in sources.items() if dataset not in skipped}
@@ -102,14 +97,23 @@ def plan(params: Params, name: str | None = None) -> Study:
     return Study(name, study, runs, sources, skipped, code)
 
 
-def _expand(params: Params, study: StudySettings, grid: Grid) -> Iterator[tuple[Settings, set[Report]]]:
+def expand(params: Params, study: StudySettings) -> dict[Settings, set[Report]]:
+    """Each run's settings, once, with the reports that show it."""
+    reports: dict[Settings, set[Report]] = {}
+    for grid in study.grids.values():
+        for settings, shown_in in _expand_grid(params, study, grid):
+            reports.setdefault(settings, set()).update(shown_in)
+    return reports
+
+
+def _expand_grid(params: Params, study: StudySettings, grid: Grid) -> Iterator[tuple[Settings, set[Report]]]:
     variants = [choose({"default": {}} | params.variants, name, "variant") for name in grid.variants]
     datasets, shots, seeds = (
         grid.datasets or study.datasets,
         grid.shots or study.shots,
         grid.seeds or study.seeds,
     )
-    if prod(map(len, (datasets, grid.methods, variants, shots, seeds))) > MAX_RUNS:
+    if len(datasets) * len(shots) * len(grid.methods) * len(variants) * len(seeds) > MAX_RUNS:
         raise UserError(f"A grid may have at most {MAX_RUNS:,} runs.")
     for dataset, shot, method, variant, seed in product(datasets, shots, grid.methods, variants, seeds):
         layers = (study.set, grid.set, variant, {"task": {"shots": shot}})
@@ -124,12 +128,12 @@ def _expand(params: Params, study: StudySettings, grid: Grid) -> Iterator[tuple[
 
 
 def _exam(settings: Settings, reports: set[Report], retrain: bool) -> Exam:
-    steps = {settings.steps}
+    steps = [settings.steps]
     if "steps" in reports and settings.steps and not retrain:
-        steps.update(range(1, settings.test.max_steps + 1))
+        steps += range(1, settings.test.max_steps + 1)
     return Exam(
         episodes=settings.test.episodes,
-        steps=tuple(sorted(steps)),
+        steps=tuple(steps),
         random_head="table1" in reports and settings.head.start == "learned",
         similarity="table3" in reports,
         attention="attention" in reports and settings.attention is not None,

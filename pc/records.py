@@ -5,9 +5,9 @@ import math
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from pc.errors import UserError, describe
 from pc.files import write_atomically
@@ -15,6 +15,7 @@ from pc.settings import Episodes, Section, Settings, Steps
 
 FORMAT_VERSION = 1
 RUN_FILE, MODEL_FILE, HISTORY_FILE = "run.json", "model.safetensors", "history.csv"
+START_FILE, PROGRESS_FILE = "started.json", "progress.txt"  # only while it is unfinished
 
 Protocol = Literal["transductive", "inductive"]
 PROTOCOLS: tuple[Protocol, ...] = ("transductive", "inductive")
@@ -31,12 +32,17 @@ class Record(BaseModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            values = json.loads(path.read_bytes())
+            return cls.parse(path.read_bytes(), path)
+        except OSError as error:
+            raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+
+    @classmethod
+    def parse(cls, text: bytes, path: Path) -> Self:
+        try:
+            values = json.loads(text)
             if Record.model_validate(values).format_version > FORMAT_VERSION:
                 raise UserError(f"{path} was written by a newer pc. Upgrade pc to read it.")
             return cls.model_validate(values)
-        except OSError as error:
-            raise UserError(f"Cannot read {path}: {error.strerror}.") from error
         except ValidationError as error:
             raise UserError(f"{path} is damaged: {describe(error)}") from error
         except ValueError as error:
@@ -65,25 +71,44 @@ class Epoch(BaseModel):
     val_accuracy: float
 
 
-class RunRecord(Record):
-    """run.json. It is written last, so it marks a run as finished."""
+class RunStart(Record):
+    """started.json: which run an unfinished folder belongs to."""
 
     settings: Settings
     options: tuple[str, ...]  # see Params.options
     data: DataRecord
     code: str  # hash of the training code
+
+
+class RunRecord(RunStart):
+    """run.json. It is written last, so it marks a run as finished."""
+
     commit: str | None
     packages: dict[str, str]
     hardware: str
     seconds: float
     best_iterations: list[int]  # the checkpoints in model.safetensors, best first
 
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        if not (folder / RUN_FILE).exists():
+            unfinished = (folder / START_FILE).exists()
+            reason = (
+                "is not finished: train it again to resume"
+                if unfinished
+                else f"is no run folder: it has no {RUN_FILE}"
+            )
+            raise UserError(f"{folder} {reason}.")
+        return cls.read(folder / RUN_FILE)
+
 
 class Exam(Section):
     """What to measure on the test classes."""
 
     episodes: Episodes
-    steps: tuple[Steps, ...]
+    steps: Annotated[
+        tuple[Steps, ...], Field(min_length=1), AfterValidator(lambda steps: tuple(sorted({*steps})))
+    ]
     random_head: bool = False  # also score with the head drawn at random (Table 1)
     similarity: bool = False
     attention: bool = False

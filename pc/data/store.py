@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, model_validator
@@ -38,15 +38,20 @@ class Manifest(Record):
         return self
 
 
-class Store:
-    def __init__(self, folder: Path) -> None:
-        self.manifest = Manifest.read(folder / MANIFEST_FILE)
-        damaged = f"{folder / IMAGES_FILE} is damaged. Delete {folder} and prepare the dataset again."
-        try:
-            # Copy-on-write, because torch warns about read-only arrays. The file never changes.
-            self.images: np.ndarray = np.load(folder / IMAGES_FILE, mmap_mode="c")
-        except (OSError, ValueError, EOFError) as error:
-            raise UserError(damaged) from error
-        rows = sum(each.count for each in self.manifest.classes)
-        if (self.images.dtype, self.images.shape) != (np.uint8, (rows, *self.manifest.data.shape)):
-            raise UserError(damaged)
+class Store(NamedTuple):
+    images: np.ndarray  # uint8 (image, height, width, channel)
+    manifest: Manifest
+
+
+def open_store(folder: Path) -> Store:
+    manifest = Manifest.read(folder / MANIFEST_FILE)
+    damaged = f"{folder / IMAGES_FILE} is damaged. Delete {folder} and prepare the dataset again."
+    try:
+        # Copy-on-write, because torch warns about read-only arrays. The file never changes.
+        images = np.load(folder / IMAGES_FILE, mmap_mode="c")
+    except (OSError, ValueError, EOFError) as error:
+        raise UserError(damaged) from error
+    rows = sum(each.count for each in manifest.classes)
+    if (images.dtype, images.shape) != (np.uint8, (rows, *manifest.data.shape)):
+        raise UserError(damaged)
+    return Store(images, manifest)

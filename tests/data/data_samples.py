@@ -15,7 +15,7 @@ from PIL import Image
 from pc.config import DataOptions
 from pc.data.catalog import locate
 from pc.data.datasets import DATASETS
-from pc.data.store import Store
+from pc.data.store import open_store
 
 WNIDS = {"train": "n00000003", "val": "n00000002", "test": "n00000001"}
 
@@ -28,7 +28,7 @@ def prepared(name, **options):
     found = source(name, **options)
     found.fetch()
     found.prepare()
-    return Store(found.folder)
+    return open_store(found.folder)
 
 
 def shades(store):

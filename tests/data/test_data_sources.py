@@ -13,7 +13,7 @@ from pc import hashing
 from pc.data import checksums, prepare
 from pc.data.catalog import Source
 from pc.data.datasets import DATASETS
-from pc.data.store import Store
+from pc.data.store import open_store
 from pc.errors import UserError
 
 A, B, C = "Angelic/character01", "Latin/character01", "Latin/character02"
@@ -93,7 +93,7 @@ def test_a_job_needs_only_its_source(monkeypatch):
     monkeypatch.delenv("PC_DATA")
     restored = Source.model_validate_json(job)
     restored.prepare()
-    assert Store(restored.folder).manifest.data.key == restored.key
+    assert open_store(restored.folder).manifest.data.key == restored.key
 
 
 def test_nothing_is_stored_under_a_stale_key(own):
@@ -126,12 +126,12 @@ def test_a_damaged_store_is_refused():
     found.prepare()
     os.truncate(found.folder / "images.npy", 1000)
     with pytest.raises(UserError, match=r"images\.npy is damaged"):
-        Store(found.folder)
+        open_store(found.folder)
     manifest = json.loads(found.manifest.read_text())
     manifest["classes"][-1]["name"] = B
     found.manifest.write_text(json.dumps(manifest))
     with pytest.raises(UserError, match="listed 2 times"):
-        Store(found.folder)
+        open_store(found.folder)
 
 
 def test_a_full_copy_in_another_split_is_not_standard(own):

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run install test test-slurm bench
+
+run: install
+	@$(BIN)/snakemake all $(if $(STUDY),--config study=$(STUDY))
+
+install: .venv/installed
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+test-slurm: install
+	$(BIN)/pytest -m slurm
+
+bench: install
+	$(BIN)/python -m benchmarks.peers
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@

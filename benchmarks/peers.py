@@ -1,0 +1,202 @@
+"""pc beside its peers: python -m benchmarks.peers [--only TEXT] [--rounds N] [--device cpu]
+
+Each contender has a process of its own, for its own peak memory and allocator. They take turns,
+round after round, and each is given its best round at its best number of threads.
+"""
+
+import argparse
+import math
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import psutil
+import torch
+from tabulate import tabulate
+
+from benchmarks.contenders import CONTENDERS, PEERS
+from pc.config import load_params, parse_assignments
+from pc.engine.batched import CHECKED_BATCHES
+from pc.engine.cost import random_store
+from pc.engine.devices import choose_device
+from pc.engine.provenance import hardware
+from pc.settings import Settings
+
+
+class Size(NamedTuple):
+    label: str
+    dataset: str  # whose settings it takes; the pixels are noise
+    shape: tuple[int, int, int]
+    assignments: tuple[str, ...]
+
+
+SIZES = [
+    Size("28 px, 1 shot, 1 step", "omniglot", (28, 28, 1), ()),
+    Size("28 px, 5 shots, 5 steps", "omniglot", (28, 28, 1), ("task.shots=5", "inner.steps=5")),
+    Size("84 px, 1 shot, 1 step", "mini_imagenet", (84, 84, 3), ()),
+    Size("84 px, 5 shots, 5 steps", "mini_imagenet", (84, 84, 3), ("task.shots=5", "inner.steps=5")),
+    # Never used for tuning.
+    Size(
+        "50 px, 3 shots, 2 steps",
+        "mini_imagenet",
+        (50, 50, 3),
+        ("task={ways: 10, shots: 3, queries: 4}", "inner.steps=2", "backbone.filters=56", "train.tasks=4"),
+    ),
+]
+_worker: dict[str, Any] = {}  # in a contender's process
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="rows whose method and size hold this text")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
+    arguments = parser.parse_args()
+    device = choose_device(arguments.device)
+    peak = matrix_flops(device)
+    print(
+        f"{hardware(device)}, torch {torch.__version__}, {peak / 1e9:.0f} GFLOP/s in a large matrix product\n"
+    )
+    rows = []
+    for method in PEERS:
+        for size in SIZES:
+            if arguments.only in f"{method} {size.label}":
+                rows += compare(method, size, device, arguments.rounds, peak)
+                print(*rows[-2:], sep="\n", file=sys.stderr)
+    headers = (
+        "method",
+        "task",
+        "job",
+        "fastest peer",
+        "peer ms",
+        "pc ms",
+        "speed-up",
+        "limit",
+        "peer MB",
+        "pc MB",
+    )
+    print(tabulate(rows, headers, "github", floatfmt=".1f"))
+
+
+def compare(method: str, size: Size, device: torch.device, rounds: int, peak: float) -> list[list[object]]:
+    fixed = ("inner.anneal=0", "train.clamp=null")
+    settings = load_params().settings(size.dataset, method, parse_assignments([*size.assignments, *fixed]))
+    names, cores = ["pc", *PEERS[method]], os.cpu_count() or 1
+    threads = (
+        sorted({2**power for power in range(cores.bit_length())} | {cores})
+        if device.type == "cpu"
+        else [cores]
+    )
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.contenders", "torch._dynamo"])
+    with ExitStack() as stack:
+        pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in names}
+        results = {
+            name: pools[name].submit(start, name, settings, size.shape, device).result() for name in names
+        }
+        for name in PEERS[method]:
+            for found, expected in zip(results["pc"], results[name], strict=True):
+                if not (found - expected).norm() < 0.05 * expected.norm():
+                    raise SystemExit(f"pc and {name} disagree on {method}, {size.label}")
+        seconds = {}
+        for job in ("train", "test"):
+            trials = {
+                name: {n: pools[name].submit(timed, job, n).result() for n in threads} for name in names
+            }
+            best = {name: min(threads, key=trials[name].__getitem__) for name in names}
+            seconds[job] = {name: trials[name][best[name]] for name in names}
+            for _ in range(rounds - 1):
+                for name in names:
+                    seconds[job][name] = min(
+                        seconds[job][name], pools[name].submit(timed, job, best[name]).result()
+                    )
+        memory = {name: pools[name].submit(peak_megabytes).result() for name in names}
+
+    rows = []
+    for job, times in seconds.items():
+        peer = min(PEERS[method], key=times.__getitem__)
+        label = size.label if settings.inner else size.label.rpartition(",")[0]
+        limit = times[peer] / (convolution_flops(settings, size.shape, job) / peak)
+        timing = [1000 * times[peer], 1000 * times["pc"], times[peer] / times["pc"], limit]
+        rows.append(
+            [
+                method,
+                label,
+                job,
+                peer,
+                *timing,
+                *([memory[peer], memory["pc"]] if job == "train" else ["", ""]),
+            ]
+        )
+    return rows
+
+
+def start(
+    name: str, settings: Settings, shape: tuple[int, int, int], device: torch.device
+) -> list[torch.Tensor]:
+    """Set a contender up. Gives its first test loss, training loss and gradient, which all must share."""
+    torch.backends.cudnn.benchmark = True
+    store = random_store(shape, settings.task.ways, settings.task.shots + settings.task.queries)
+    contender = CONTENDERS[name](settings, store, device)
+    _worker.update(contender=contender, baseline=psutil.Process().memory_info().rss)
+    # The peers' TF32, on by default for convolutions, is left out of the check and allowed in the timing.
+    usual, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    results = [
+        part.detach().cpu().clone()
+        for part in (contender.test(), contender.train(), contender.first_gradient())
+    ]
+    torch.backends.cudnn.allow_tf32 = usual
+    for _ in range(CHECKED_BATCHES if device.type == "cuda" else 0):
+        contender.train()
+    return results
+
+
+def timed(job: str, threads: int) -> float:
+    """Seconds for one task."""
+    contender = _worker["contender"]
+    torch.set_num_threads(threads)
+    repeats = 50 if job == "train" and contender.device.type == "cuda" else 1
+    began = time.perf_counter()
+    losses = [getattr(contender, job)() for _ in range(repeats)]
+    if not math.isfinite(losses[-1].item()):  # reading it waits for a GPU
+        raise ArithmeticError("the loss is not finite")
+    tasks = contender.settings.train.tasks * repeats if job == "train" else contender.test_episodes
+    return (time.perf_counter() - began) / tasks
+
+
+def peak_megabytes() -> int:
+    """Over both jobs and every thread count, beyond what the process held before its first batch."""
+    if _worker["contender"].device.type == "cuda":
+        return torch.cuda.max_memory_reserved() // 10**6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return (peak - _worker["baseline"]) // 10**6
+
+
+def convolution_flops(settings: Settings, shape: tuple[int, int, int], job: str) -> float:
+    """For one task, done directly. The first block needs no gradient for its input."""
+    height, width, channels = shape
+    filters = settings.backbone.filters
+    first = 18 * height * width * channels * filters
+    forward = first + sum(18 * (height >> block) * (width >> block) * filters**2 for block in (1, 2, 3))
+    both_ways = 3 * forward - first
+    support, queries = (settings.task.ways * count for count in (settings.task.shots, settings.task.queries))
+    outer = both_ways if job == "train" else forward
+    return support * (settings.steps * both_ways or outer) + queries * outer
+
+
+def matrix_flops(device: torch.device) -> float:
+    matrix, rates = torch.randn(3000, 3000, device=device), []
+    for _ in range(5):
+        began = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        rates.append(2 * len(matrix) ** 3 / (time.perf_counter() - began))
+    return max(rates)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from pc.cli import main
+
+main()

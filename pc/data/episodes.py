@@ -1,0 +1,114 @@
+"""Few-shot tasks. An episode is a pure function of (seed, split, number), so nothing here has state."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pc.data.store import ImageClass
+from pc.errors import UserError
+from pc.records import DataRecord
+from pc.settings import TaskSettings
+
+SPLITS = ("train", "val", "test")
+
+
+class Episode(NamedTuple):
+    """A task as row numbers: the support set in label order, then the shuffled queries."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    turns: np.ndarray  # quarter turns of each image
+    head_noise: np.ndarray  # (class, feature) in [-1, 1], for a random head
+
+
+class Task(NamedTuple):
+    """Images are (image, channel, height, width); targets are one-hot (image, class)."""
+
+    support: Tensor
+    support_targets: Tensor
+    queries: Tensor
+    query_targets: Tensor
+    head_noise: Tensor
+
+
+class Episodes:
+    """The endless sequence of one split's episodes. Validation and test ones ignore the seed."""
+
+    def __init__(
+        self,
+        classes: Sequence[ImageClass],
+        split: str,
+        task: TaskSettings,
+        seed: int = 0,
+        noise_size: int = 0,
+    ) -> None:
+        self.task, self.noise_size = task, noise_size
+        self.rotate = task.rotate and split == "train"
+        self.key = (seed if split == "train" else 0, SPLITS.index(split))
+
+        needed = task.shots + task.queries
+        members = [member for member in classes if member.split == split]
+        groups: dict[str, list[ImageClass]] = {}
+        for member in members:
+            if member.count >= needed:
+                groups.setdefault(member.group if task.within_group else "", []).append(member)
+        small_groups = [name for name, group in groups.items() if len(group) < task.ways]
+        self.left_out = [member.name for member in members if member.count < needed] + small_groups
+        # Each group as the first row and the count of its classes' images.
+        self.groups = [
+            np.array([(member.start, member.count) for member in group]).T
+            for group in groups.values()
+            if len(group) >= task.ways
+        ]
+        if not self.groups:
+            where = " in one group" if any(groups) else ""
+            most = max(map(len, groups.values()), default=0)
+            raise UserError(
+                f"A task needs {task.ways} classes{where} with {needed} images each ({task.shots} shots and "
+                f"{task.queries} queries), but the {split} split has {most}."
+            )
+
+    def draw(self, number: int) -> Episode:
+        ways, shots, queries = self.task.ways, self.task.shots, self.task.queries
+        # Only uniform floats are drawn: NumPy is free to change how it shuffles.
+        uniform: Callable[..., np.ndarray] = np.random.default_rng([*self.key, number]).random
+        group = self.groups[int(uniform() * len(self.groups))]
+        starts, counts = group[:, uniform(group.shape[1]).argsort()[:ways]]
+        order = uniform((ways, counts.max())) + (np.arange(counts.max()) >= counts[:, None])
+        rows = starts[:, None] + order.argsort(axis=1)[:, : shots + queries]
+
+        shuffle = uniform(ways * queries).argsort()
+        labels = np.concatenate([np.arange(ways).repeat(shots), shuffle // queries])
+        turns = (uniform(ways) * 4).astype(np.int64) * self.rotate
+        return Episode(
+            rows=np.concatenate([rows[:, :shots].ravel(), rows[:, shots:].ravel()[shuffle]]),
+            labels=labels,
+            turns=turns[labels],
+            head_noise=uniform((ways, self.noise_size), np.float32) * 2 - 1,
+        )
+
+
+class Loader:
+    """Turns an episode's stored pixels into a task, with tensor operations on one device."""
+
+    def __init__(self, data: DataRecord, task: TaskSettings, device: torch.device) -> None:
+        self.sizes = [task.ways * task.shots, task.ways * task.queries]
+        self.classes = torch.arange(task.ways, device=device)
+        mean, std = (torch.tensor(values, device=device)[:, None, None] for values in (data.mean, data.std))
+        self.gain, self.offset = 1 / (255 * std), -mean / std
+        grid = torch.arange(data.shape[0] * data.shape[1], device=device).view(data.shape[:2])
+        self.turned = torch.stack([grid.rot90(k).flatten() for k in range(4)]) if task.rotate else None
+
+    def task(self, pixels: Tensor, labels: Tensor, turns: Tensor, head_noise: Tensor) -> Task:
+        """From uint8 (image, height, width, channel) pixels and the rest of their episode."""
+        if self.turned is not None:
+            sources = self.turned[turns][:, :, None].expand(-1, -1, pixels.shape[3])
+            pixels = pixels.flatten(1, 2).gather(1, sources).view(pixels.shape)
+        images = torch.addcmul(self.offset, pixels.movedim(3, 1).contiguous().float(), self.gain)
+        targets = (labels[:, None] == self.classes).float()
+        support, queries = images.split(self.sizes)
+        support_targets, query_targets = targets.split(self.sizes)
+        return Task(support, support_targets, queries, query_targets, head_noise)

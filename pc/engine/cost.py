@@ -1,0 +1,93 @@
+"""What a run will cost on this machine, from a short timing of the learner itself."""
+
+import time
+from functools import cache
+
+import numpy as np
+import torch
+
+from pc.data.store import ImageClass, Manifest, Store
+from pc.engine.devices import make_executor
+from pc.engine.trainer import Trainer
+from pc.methods.learner import initial_weights
+from pc.plan import Run
+from pc.records import DataRecord
+from pc.settings import Settings
+
+Shape = tuple[int, int, int]
+_FORWARD_SHARE = 0.4  # of a forward and backward pass
+_START_SECONDS = 3
+
+
+def run_seconds(run: Run, shape: Shape, device: torch.device) -> float:
+    """Training, unless that is done, and testing. It counts passes of images through the backbone."""
+    settings, train = run.settings, run.settings.train
+    support, queries = (settings.task.ways * count for count in (settings.task.shots, settings.task.queries))
+    inner = support * max(settings.steps, _FORWARD_SHARE)
+
+    answered = 1 + settings.inner.anneal * max(settings.steps - 1, 0) if settings.inner else 1
+    order = 3 if settings.inner and settings.inner.second_order else 1
+    training = (
+        train.iterations * train.tasks * (support * max(settings.steps, 1) * order + queries * answered)
+    )
+    validation = (
+        -(-train.iterations // train.val_every) * train.val_episodes * (inner + queries * _FORWARD_SHARE)
+    )
+    answers = len(run.exam.steps) * (support + 2 * queries) * _FORWARD_SHARE
+    testing = (
+        run.exam.episodes
+        * train.ensemble
+        * (1 + run.exam.random_head)
+        * (support * max(run.exam.steps) + answers)
+    )
+    passes = testing + (0 if run.trained else training + validation)
+    return _START_SECONDS + passes * _seconds_per_image(_stand_in(settings), shape, device)
+
+
+def run_bytes(run: Run, shape: Shape) -> int:
+    """Its model, in runs/ and in scratch/."""
+    with torch.device("meta"):
+        weights = initial_weights(run.settings, shape)
+    return 0 if run.trained else 2 * run.settings.train.ensemble * sum(w.nbytes for w in weights.values())
+
+
+def _stand_in(settings: Settings) -> Settings:
+    """The simplest learner with the run's backbone and batch, so that a study needs few timings."""
+    return settings.model_copy(
+        update={
+            "method": "",
+            "seed": 0,
+            "task": settings.task.model_copy(update={"shots": 1}),
+            "head": settings.head.model_copy(update=_NEAREST_PROTOTYPE),
+            "attention": None,
+            "inner": None,
+        }
+    )
+
+
+@cache
+def _seconds_per_image(settings: Settings, shape: Shape, device: torch.device) -> float:
+    store = random_store(shape, settings.task.ways, settings.task.shots + settings.task.queries)
+    trainer, seconds = Trainer(settings, store, make_executor(settings, store, device)), []
+    for _ in range(3 if device.type == "cpu" else 10):  # a GPU's first batches are its self-check
+        began = time.perf_counter()
+        trainer.step()
+        trainer.progress.totals.cpu()  # waits for a GPU
+        seconds.append(time.perf_counter() - began)
+    return min(seconds) / (settings.train.tasks * len(store.images) / 3)
+
+
+def random_store(shape: Shape, classes: int, count: int) -> Store:
+    """Noise in the form of a prepared dataset, with so many classes in each split."""
+    splits = [split for split in ("train", "val", "test") for _ in range(classes)]
+    members = [
+        ImageClass(name=str(n), split=split, group="", start=n * count, count=count)
+        for n, split in enumerate(splits)
+    ]
+    mean, std = (0.5,) * shape[2], (0.3,) * shape[2]
+    data = DataRecord(key="", digest="", standard=False, note="noise", shape=shape, mean=mean, std=std)
+    images = np.random.default_rng(0).integers(256, size=(len(members) * count, *shape), dtype=np.uint8)
+    return Store(images, Manifest(data=data, classes=members))
+
+
+_NEAREST_PROTOTYPE = {"start": "prototypes", "xavier": False, "gradient": True, "pca_threshold": 0.0}

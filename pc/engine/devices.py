@@ -1,0 +1,79 @@
+"""Choosing the device, and setting the process up for it."""
+
+import ctypes
+import itertools
+import os
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import torch
+from filelock import FileLock, Timeout
+
+from pc.config import Device
+from pc.data.store import Store
+from pc.engine.executor import Loop
+from pc.errors import UserError
+from pc.plan import SCRATCH
+from pc.settings import Settings
+
+_GRANTED_GPUS = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
+
+
+def choose_device(wanted: Device) -> torch.device:
+    if wanted != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    if wanted == "cuda":
+        raise UserError("The device is cuda, but torch finds no GPU.")
+    if wanted == "auto" and any(os.environ.get(name) for name in _GRANTED_GPUS):
+        raise UserError(
+            "SLURM gave this job a GPU, but torch finds none. Check the node's driver and that torch "
+            "is a CUDA build, or set the device to cpu."
+        )
+    return torch.device("cpu")
+
+
+@contextmanager
+def share_gpus(device: torch.device, runs_per_gpu: int) -> Iterator[None]:
+    """On a workstation, wait for a place on a GPU and make it the current one. Empty cards fill first."""
+    if device.type != "cuda" or "SLURM_JOB_ID" in os.environ:
+        yield
+        return
+    with _gpu_place(torch.cuda.device_count(), runs_per_gpu) as card, torch.cuda.device(card):
+        yield
+
+
+@contextmanager
+def _gpu_place(cards: int, runs_per_gpu: int) -> Iterator[int]:
+    while True:
+        for place, card in itertools.product(range(runs_per_gpu), range(cards)):
+            lock = FileLock(SCRATCH / "locks" / f"{platform.node()}-gpu{card}-{place}.lock")
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+            if lock.is_locked:
+                try:
+                    yield card
+                finally:
+                    lock.release()
+                return
+        time.sleep(1)
+
+
+def make_executor(settings: Settings, store: Store, device: torch.device) -> Loop:
+    if device.type == "cpu":
+        _keep_freed_memory()
+        return Loop(settings, store, device)
+    from pc.engine.batched import Batched  # here, because it imports the compiler
+
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # not shown to keep the accuracy
+    return Batched(settings, store, device)
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives large blocks back to the system, so every pass would fault its activations in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

@@ -1,0 +1,118 @@
+"""Test a model on the test classes. Every step count and both protocols are read off one inner loop."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from pc.analysis.attention import on_own_class, sorted_by_class
+from pc.analysis.similarity import mean_angle
+from pc.data.episodes import Task
+from pc.data.store import Store
+from pc.engine import schedules
+from pc.engine.executor import Loop, Measures
+from pc.engine.trainer import split_episodes
+from pc.methods import losses
+from pc.methods.learner import Learner
+from pc.models import conv4
+from pc.models.kernels import Kernels, Weights
+from pc.records import PROTOCOLS, AttentionMap, Evaluation, Exam, Score
+from pc.settings import Settings
+
+_EPISODES_AT_A_TIME = 50
+
+
+def evaluate(
+    settings: Settings,
+    members: Sequence[Weights],
+    store: Store,
+    exam: Exam,
+    executor: Loop,
+    advance: Callable[[int], object] = lambda episodes: None,
+) -> Evaluation:
+    """`members` is the best checkpoint, or several whose logits are averaged."""
+    attention_loss = schedules.attention_loss(settings, settings.train.iterations)
+    by_head = {False: settings}
+    if exam.random_head:
+        by_head[True] = settings.model_copy(
+            update={"head": settings.head.model_copy(update={"start": "random"})}
+        )
+
+    def measure(kernels: Kernels, task: Task) -> Measures:
+        support, queries = conv4.patches(task.support), conv4.patches(task.queries)
+        measures = {}
+        for random_head, each in by_head.items():
+            learner = Learner(each, kernels, attention_loss)
+            logits = torch.stack(
+                [_logits(learner, weights, support, queries, task, exam.steps) for weights in members]
+            )
+            measures[f"correct {random_head}"] = losses.correct(logits.mean(0), task.query_targets)
+        if exam.similarity:
+            measures["angle"] = mean_angle(
+                conv4.features(members[0], 0, support, kernels)[0], task.support_targets
+            )
+        if exam.attention:
+            passes = _attention(Learner(settings, kernels, attention_loss), members[0], task)
+            measures |= {name: on_own_class(*seen) for name, seen in passes.items()}
+        return measures
+
+    def heatmaps(kernels: Kernels, task: Task) -> Measures:
+        passes = _attention(Learner(settings, kernels, attention_loss), members[0], task)
+        return {name: sorted_by_class(*seen) for name, seen in passes.items()}
+
+    episodes = split_episodes(settings, store, "test", exam.random_head)
+    parts = []
+    for first in range(0, exam.episodes, _EPISODES_AT_A_TIME):
+        numbers = range(first, min(first + _EPISODES_AT_A_TIME, exam.episodes))
+        parts.append(executor.measure(measure, [episodes.draw(number) for number in numbers]))
+        advance(len(numbers))
+    results = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+    scores = [
+        Score(
+            steps=steps,
+            protocol=protocol,
+            random_head=random_head,
+            queries=settings.task.ways * settings.task.queries,
+            correct=results[f"correct {random_head}"][:, row, column].tolist(),
+        )
+        for random_head in by_head
+        for row, steps in enumerate(exam.steps)
+        for column, protocol in enumerate(PROTOCOLS)
+    ]
+    maps: dict = {}
+    if exam.attention:
+        for name, first_episode in executor.measure(heatmaps, [episodes.draw(0)]).items():
+            example = first_episode[0].double().round(decimals=5).tolist()
+            maps[name] = AttentionMap(example=example, own_class=results[name].mean().item())
+    similarity = results["angle"].mean().item() if exam.similarity else None
+    return Evaluation(exam=exam, scores=scores, similarity=similarity, attention=maps or None)
+
+
+def _logits(
+    learner: Learner,
+    weights: Weights,
+    support: conv4.Patches,
+    queries: conv4.Patches,
+    task: Task,
+    steps: Sequence[int],
+) -> Tensor:
+    """(step count, protocol, query, class)."""
+    return torch.stack(
+        [
+            torch.stack([learner.answer(state, queries, given).logits for given in (None, support)])
+            for step, state in enumerate(learner.adapt(weights, support, task, max(steps)))
+            if step in steps
+        ]
+    )
+
+
+def _attention(learner: Learner, weights: Weights, task: Task) -> dict[str, tuple[Tensor, Tensor]]:
+    """The attention and the targets of the last support pass, and of the query pass after it."""
+    *_, state = learner.adapt(weights, conv4.patches(task.support), task, max(learner.settings.steps, 1))
+    on_queries = learner.answer(state, conv4.patches(task.queries)).attention
+    assert state.support_attention is not None and on_queries is not None
+    return {
+        "support": (state.support_attention, task.support_targets),
+        "query": (on_queries, task.query_targets),
+    }

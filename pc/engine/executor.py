@@ -1,0 +1,94 @@
+"""How a function of one task runs over a batch of episodes: here, in a loop."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pc.data.episodes import Episode, Loader, Task
+from pc.data.store import Store
+from pc.methods.learner import Learner
+from pc.models import kernels
+from pc.models.kernels import Kernels, Weights
+from pc.settings import Settings
+
+T = TypeVar("T")
+Batch = Sequence[Tensor]  # the parts of an Episode, each stacked over episodes
+Measures = dict[str, Tensor]
+Measure = Callable[[Kernels, Task], Measures]
+Update = Callable[["Loop", Batch, Tensor], None]  # one step of training, given its schedule
+
+
+class Loop:
+    """A task at a time on each core. Results are added up in order, so they do not depend on timing."""
+
+    def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
+        self.images, self.device = store.images, device
+        self.loader = Loader(store.manifest.data, settings.task, device)
+        self.kernels = kernels.CPU if device.type == "cpu" else kernels.PLAIN
+
+    def train(
+        self,
+        update: Update,
+        phase: Hashable,
+        state: Sequence[Weights],
+        episodes: Sequence[Episode],
+        schedule: Tensor,
+    ) -> None:
+        """Run `update`, which changes `state` in place and does the same operations throughout a phase."""
+        update(self, [part.to(self.device) for part in self._batch(episodes)], schedule.to(self.device))
+
+    def gradients(
+        self, learner: Learner, weights: Weights, batch: Batch, step_weights: Tensor
+    ) -> tuple[Weights, Tensor]:
+        """The gradient of the mean loss, and that loss beside the mean number of right answers."""
+        tasks = [*zip(*batch, strict=True)]
+
+        def differentiate(parts: Batch) -> list[Tensor]:
+            loss, correct = learner.meta_loss(weights, self.loader.task(*parts), step_weights)
+            gradients = torch.autograd.grad(loss / len(tasks), [*weights.values()], materialize_grads=True)
+            return [*gradients, torch.stack([loss.detach(), correct]) / len(tasks)]
+
+        with self._each(differentiate, tasks) as results:
+            sums = [part.clone(memory_format=torch.contiguous_format) for part in next(results)]
+            for parts in results:
+                torch._foreach_add_(sums, parts)
+        return dict(zip(weights, sums[:-1], strict=True)), sums[-1]
+
+    def measure(self, function: Measure, episodes: Sequence[Episode]) -> Measures:
+        """Each of the function's results, stacked over the episodes, on the CPU."""
+
+        @torch.no_grad()
+        def measure_one(episode: Episode) -> Measures:
+            parts = (part[0].to(self.device) for part in self._batch([episode]))
+            return function(self.kernels, self.loader.task(*parts))
+
+        with self._each(measure_one, episodes) as each:
+            results = list(each)
+        return {name: torch.stack([result[name] for result in results]).cpu() for name in results[0]}
+
+    def _batch(self, episodes: Sequence[Episode]) -> Batch:
+        rows, *others = (np.stack(part) for part in zip(*episodes, strict=True))
+        return [torch.from_numpy(part) for part in (self._fetch(rows), *others)]
+
+    def _fetch(self, rows: np.ndarray) -> np.ndarray:
+        return self.images[rows]
+
+    @contextmanager
+    def _each(self, function: Callable[..., T], items: Sequence[object]) -> Iterator[Iterator[T]]:
+        # A task's operations are too small to share well between cores, so the cores share the tasks.
+        threads = torch.get_num_threads()
+        workers = min(threads, len(items)) if self.device.type == "cpu" else 1
+        if workers == 1:
+            yield map(function, items)
+            return
+        torch.set_num_threads(threads // workers)
+        try:
+            with ThreadPoolExecutor(workers) as pool:
+                yield pool.map(function, items)
+        finally:
+            torch.set_num_threads(threads)

@@ -1,0 +1,69 @@
+"""One job of the workflow: train a run unless that is done, then test it."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import torch
+
+from pc.data.store import open_store
+from pc.engine.checkpoints import saved_batches
+from pc.engine.devices import choose_device, share_gpus
+from pc.engine.testing import examine
+from pc.engine.training import train
+from pc.errors import Stopped, UserError
+from pc.hashing import TESTING_CODE, code_hash
+from pc.jobs import PAUSED_FILE, WORK, RunJob, copy_run
+from pc.locks import writing_to
+from pc.plan import SCRATCH, training_code
+from pc.progress import console
+from pc.records import PROGRESS_FILE, RUN_FILE
+
+
+def run_job(job: RunJob) -> None:
+    run, work = job.run, WORK / job.run.name
+    # The numerical modules are imported by now, so this checks the code that will really run.
+    if code_hash(*TESTING_CODE) != run.testing_code:
+        raise UserError(f"The code has changed since {run.name} was planned. Start the workflow again.")
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(SCRATCH.resolve() / "compiled"))  # for every node
+    device = choose_device(job.device)
+    torch.set_num_threads(1)  # so that the result does not depend on the machine's cores
+
+    with writing_to(work):
+        (work / PAUSED_FILE).unlink(missing_ok=True)
+        copy_run(run.folder, work)
+        before = _position(work)
+        try:
+            with share_gpus(device, job.runs_per_gpu):
+                _finish(job, work, device)
+        except Stopped as stop:
+            (work / PAUSED_FILE).touch()
+            if stop.signal == signal.SIGTERM and _position(work) > before:
+                _requeue_if_out_of_time()
+            raise
+
+
+def _finish(job: RunJob, work: Path, device: torch.device) -> None:
+    run, store = job.run, open_store(job.source.folder)
+    if not (work / RUN_FILE).exists():
+        if run.code != training_code():
+            raise UserError(f"{run.folder} was kept by pin_code, but is gone. Start the workflow again.")
+        train(run.settings, store, work, device, run.options)
+    copy_run(work, run.folder)
+    if not run.evaluation.exists():
+        examine(work, store, run.exam, device, work / PROGRESS_FILE).write(work / run.evaluation.name)
+        copy_run(work, run.folder)
+
+
+def _position(work: Path) -> tuple[bool, int]:
+    return (work / RUN_FILE).exists(), saved_batches(work)
+
+
+def _requeue_if_out_of_time() -> None:
+    """SLURM warns a job that is still RUNNING. One that was cancelled is not, and must stay cancelled."""
+    if job_id := os.environ.get("SLURM_JOB_ID"):
+        state = subprocess.run(["squeue", "-h", "-j", job_id, "-o", "%T"], capture_output=True, text=True)
+        if state.stdout.strip() == "RUNNING":
+            console.print("Out of time, with progress saved: going back into the queue.")
+            subprocess.run(["scontrol", "requeue", job_id])

@@ -1,0 +1,30 @@
+"""Test the model in a run folder."""
+
+from pathlib import Path
+
+import torch
+
+from pc.data.store import Store
+from pc.engine.checkpoints import load_model
+from pc.engine.devices import make_executor
+from pc.engine.evaluate import evaluate
+from pc.errors import UserError
+from pc.progress import progress_bar
+from pc.records import MODEL_FILE, Evaluation, Exam, RunRecord
+
+
+def examine(
+    folder: Path, store: Store, exam: Exam, device: torch.device, note: Path | None = None
+) -> Evaluation:
+    record = RunRecord.of(folder)
+    settings, data = record.settings, store.manifest.data
+    if data.digest != record.data.digest:
+        raise UserError(
+            f"{folder} was trained on another copy of {settings.dataset} ({record.data.note}) than the one "
+            f"at hand ({data.note}), so their test classes may overlap. Set PC_DATA as it was for training."
+        )
+    if settings.inner is None and max(exam.steps) > 0:
+        raise UserError(f"{settings.method} has no inner loop, so it can be tested only with 0 steps.")
+    members = load_model(folder / MODEL_FILE, device)
+    with progress_bar("test episode", exam.episodes, note=note) as advance:
+        return evaluate(settings, members, store, exam, make_executor(settings, store, device), advance)

@@ -1,0 +1,156 @@
+"""The outer loop: its state, one batch, and validation."""
+
+import math
+from dataclasses import dataclass, field
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from pc.data.episodes import Episodes, Task
+from pc.data.store import Store
+from pc.engine import schedules
+from pc.engine.executor import Batch, Loop, Measures
+from pc.errors import UserError
+from pc.methods.learner import Learner, initial_weights
+from pc.models import attention, conv4
+from pc.models.kernels import Kernels, Weights
+from pc.records import Epoch
+from pc.settings import Settings
+
+
+@dataclass
+class Progress:
+    """All that training must remember. Episodes and schedules follow from `done`."""
+
+    weights: Weights
+    momentum: Weights
+    variance: Weights
+    totals: Tensor  # of the loss and the right answers, since the last validation
+    done: int = 0
+    history: list[Epoch] = field(default_factory=list)
+    best: dict[int, Weights] = field(default_factory=dict)  # by iteration, best first
+    seconds: float = 0.0
+
+
+def split_episodes(settings: Settings, store: Store, split: str, random_head: bool = False) -> Episodes:
+    features = conv4.feature_size(store.manifest.data.shape, settings.backbone.filters)
+    noise_size = features if random_head or settings.head.start == "random" else 0
+    return Episodes(store.manifest.classes, split, settings.task, settings.seed, noise_size)
+
+
+class Trainer:
+    def __init__(
+        self, settings: Settings, store: Store, executor: Loop, resume: Progress | None = None
+    ) -> None:
+        self.settings, self.executor, self.shape = settings, executor, store.manifest.data.shape
+        self.features = conv4.feature_size(self.shape, settings.backbone.filters)
+        self.episodes = {split: split_episodes(settings, store, split) for split in ("train", "val")}
+        self.progress = resume or self._begin()
+        for weight in self.progress.weights.values():
+            weight.requires_grad_()
+
+    def step(self) -> None:
+        """Train on the next batch."""
+        settings, progress, done = self.settings, self.progress, self.progress.done
+        tasks = range(done * settings.train.tasks, (done + 1) * settings.train.tasks)
+        episodes = [self.episodes["train"].draw(number) for number in tasks]
+        rates = [
+            schedules.outer_rate(settings, done),
+            schedules.attention_rate(settings, self.features, done),
+        ]
+        # As a tensor, so that a captured step reads new values each time.
+        schedule = torch.tensor([done, *rates, *schedules.step_weights(settings, done)])
+        attention_loss = schedules.attention_loss(settings, done)
+        state = (progress.weights, progress.momentum, progress.variance, {"totals": progress.totals})
+        update = partial(self._update, attention_loss)
+        self.executor.train(update, (attention_loss, len(schedule)), state, episodes, schedule)
+        progress.done += 1
+
+    def validate(self) -> Epoch:
+        """Add a row to the history, and keep the weights if they are among the best."""
+        settings, progress = self.settings, self.progress
+        attention_loss = schedules.attention_loss(settings, progress.done - 1)
+        last_step = torch.ones(1, device=self.executor.device)
+
+        def score(kernels: Kernels, task: Task) -> Measures:
+            loss, correct = Learner(settings, kernels, attention_loss).meta_loss(
+                progress.weights, task, last_step
+            )
+            return {"loss": loss, "correct": correct}
+
+        episodes = [self.episodes["val"].draw(number) for number in range(settings.train.val_episodes)]
+        scores = self.executor.measure(score, episodes)
+        batches = progress.done - (progress.history[-1].iteration if progress.history else 0)
+        loss, correct = (total / batches for total in progress.totals.tolist())
+        if not math.isfinite(loss):
+            raise UserError(
+                f"Training diverged before batch {progress.done}. Lower train.rate or inner.rate."
+            )
+        percent = 100 / (settings.task.ways * settings.task.queries)
+        epoch = Epoch(
+            iteration=progress.done,
+            train_loss=loss,
+            train_accuracy=percent * correct,
+            val_loss=scores["loss"].double().mean().item(),
+            val_accuracy=percent * scores["correct"].double().mean().item(),
+        )
+        progress.history.append(epoch)
+        progress.totals.zero_()
+        # A run with the attention loss must not end on weights from before that loss began.
+        if attention_loss == schedules.attention_loss(settings, settings.train.iterations):
+            self._keep_if_best()
+        return epoch
+
+    def _begin(self) -> Progress:
+        device = self.executor.device
+        weights = {
+            name: value.to(device) for name, value in initial_weights(self.settings, self.shape).items()
+        }
+        momentum, variance = (
+            {name: torch.zeros_like(value) for name, value in weights.items()} for _ in range(2)
+        )
+        return Progress(weights, momentum, variance, torch.zeros(2, device=device))
+
+    def _update(self, attention_loss: bool, executor: Loop, batch: Batch, schedule: Tensor) -> None:
+        progress, clamp = self.progress, self.settings.train.clamp
+        (done, outer_rate, attention_rate), step_weights = schedule[:3], schedule[3:]
+        learner = Learner(self.settings, executor.kernels, attention_loss)
+        gradients, totals = executor.gradients(learner, progress.weights, batch, step_weights)
+        if clamp:
+            for gradient in gradients.values():
+                gradient.clamp_(-clamp, clamp)
+        attending = [name for name in gradients if name.startswith(attention.PREFIX)]
+        self._adam({name: gradients.pop(name) for name in attending}, attention_rate, done)
+        self._adam(gradients, outer_rate, done)
+        progress.totals.add_(totals)
+
+    @torch.no_grad()
+    def _adam(self, gradients: Weights, rate: Tensor, done: Tensor) -> None:
+        """The Adam class would spend over a second of each job importing the compiler."""
+        parts = (self.progress.weights, gradients, self.progress.momentum, self.progress.variance)
+        weights, slopes, momentum, variance = ([part[name] for name in gradients] for part in parts)
+        counts = [*done.repeat(len(gradients))]
+        adam(weights, slopes, momentum, variance, [], counts, fused=True, capturable=True, lr=rate, **_ADAM)
+
+    def _keep_if_best(self) -> None:
+        progress = self.progress
+        accuracy = {epoch.iteration: epoch.val_accuracy for epoch in progress.history}
+        progress.best[progress.done] = {
+            name: w.detach().cpu().clone() for name, w in progress.weights.items()
+        }
+        ranked = sorted(progress.best, key=lambda iteration: (accuracy[iteration], iteration), reverse=True)
+        progress.best = {
+            iteration: progress.best[iteration] for iteration in ranked[: self.settings.train.ensemble]
+        }
+
+
+_ADAM: dict = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}

@@ -1,0 +1,133 @@
+"""Train into a run folder, from the start or from where an earlier process stopped."""
+
+import csv
+import io
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+
+from pc.config import flatten
+from pc.data.store import Store
+from pc.engine import provenance
+from pc.engine.checkpoints import load_checkpoint, remove_checkpoints, save_checkpoint, save_model
+from pc.engine.devices import make_executor
+from pc.engine.trainer import Trainer, split_episodes
+from pc.errors import UserError
+from pc.files import write_atomically
+from pc.locks import writing_to
+from pc.plan import training_code
+from pc.progress import console, progress_bar
+from pc.records import (
+    HISTORY_FILE,
+    MODEL_FILE,
+    PROGRESS_FILE,
+    RUN_FILE,
+    START_FILE,
+    Epoch,
+    RunRecord,
+    RunStart,
+)
+from pc.settings import Settings
+from pc.signals import stopping_afterwards
+
+CHECKPOINT_EVERY_SECONDS = 120
+
+
+def train(
+    settings: Settings, store: Store, folder: Path, device: torch.device, options: Sequence[str] = ()
+) -> RunRecord:
+    """A folder that holds this run, finished, is left as it is. One that holds another run is refused."""
+    start = RunStart(
+        settings=settings, options=tuple(options), data=store.manifest.data, code=training_code()
+    )
+    # Before anything is written, so that a task that the data cannot supply leaves no folder behind.
+    left_out = {split: split_episodes(settings, store, split).left_out for split in ("train", "val", "test")}
+    with writing_to(folder):
+        if (folder / RUN_FILE).exists():
+            finished = RunRecord.read(folder / RUN_FILE)
+            _refuse_another_run(folder, finished, start.model_copy(update={"code": finished.code}))
+            return finished
+        if (folder / START_FILE).exists():
+            _refuse_another_run(folder, RunStart.read(folder / START_FILE), start)
+        elif others := [name for name in (MODEL_FILE, HISTORY_FILE) if (folder / name).exists()]:
+            raise UserError(f"{folder} is no run folder, but holds a {others[0]}. Choose another folder.")
+        start.write(folder / START_FILE)
+        for split, names in left_out.items():
+            if names:
+                console.print(f"Too small for this task, so left out of {split}: {', '.join(names)}")
+
+        made_with = {"commit": provenance.commit(), "packages": provenance.packages()}
+        trainer = Trainer(
+            settings, store, make_executor(settings, store, device), load_checkpoint(folder, device)
+        )
+        _train_to_the_end(trainer, folder)
+
+        progress = trainer.progress
+        save_model(folder / MODEL_FILE, list(progress.best.values()))
+        _write_history(folder / HISTORY_FILE, progress.history)
+        record = RunRecord.model_validate(
+            dict(start)
+            | made_with
+            | {"hardware": provenance.hardware(device), "seconds": round(progress.seconds, 1)}
+            | {"best_iterations": list(progress.best)}
+        )
+        record.write(folder / RUN_FILE)
+        remove_checkpoints(folder)
+        (folder / START_FILE).unlink()
+        return record
+
+
+def _train_to_the_end(trainer: Trainer, folder: Path) -> None:
+    progress, plan = trainer.progress, trainer.settings.train
+    if progress.done:
+        console.print(f"Resuming from batch {progress.done:,}.")
+    began = time.monotonic() - progress.seconds
+
+    def save() -> None:
+        progress.seconds = time.monotonic() - began
+        save_checkpoint(folder, progress)
+
+    with progress_bar("batch", plan.iterations, progress.done, folder / PROGRESS_FILE) as advance:
+        while (validated := progress.history[-1].iteration if progress.history else 0) < plan.iterations:
+            _train_until(min(validated + plan.val_every, plan.iterations), trainer, advance, save)
+            epoch = trainer.validate()  # a signal may cut this short: the state before it is saved
+            console.print(
+                f"batch {epoch.iteration:,}: loss {epoch.train_loss:.3f}, "
+                f"accuracy {epoch.train_accuracy:.1f}%, in validation {epoch.val_accuracy:.1f}%"
+            )
+    progress.seconds = time.monotonic() - began
+
+
+def _train_until(
+    batch: int, trainer: Trainer, advance: Callable[[int], None], save: Callable[[], None]
+) -> None:
+    while trainer.progress.done < batch:
+        due = time.monotonic() + CHECKPOINT_EVERY_SECONDS
+        with stopping_afterwards() as signals:
+            while trainer.progress.done < batch and not signals and time.monotonic() < due:
+                trainer.step()
+                advance(1)
+            save()
+
+
+def _refuse_another_run(folder: Path, there: RunStart, wanted: RunStart) -> None:
+    def identity(run: RunStart) -> dict[str, object]:
+        settings = run.settings.model_dump(exclude={"test"})
+        return dict(flatten(settings)) | {"the data's digest": run.data.digest, "the code's hash": run.code}
+
+    old, new = identity(there), identity(wanted)
+    differences = [
+        f"{key} is {old[key]}, not {new[key]}" for key in old if key in new and old[key] != new[key]
+    ]
+    if old != new:
+        raise UserError(f"{folder} holds another run: {'; '.join(differences[:4])}. Choose another folder.")
+
+
+def _write_history(path: Path, history: Sequence[Epoch]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(Epoch.model_fields), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: round(value, 5) for name, value in epoch} for epoch in history)
+    write_atomically(path, text.getvalue())

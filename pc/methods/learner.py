@@ -1,0 +1,163 @@
+"""Every method, as pure functions of the weights and one task.
+
+Equations and appendices are those of Vogelbaum et al., "Contextualizing Enhances Gradient Based
+Meta Learning" (2020). Shapes are static and nothing is read back from the device, so the same code
+runs in a loop and under vmap.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pc.data.episodes import Task
+from pc.methods import heads, losses
+from pc.models import attention, conv4
+from pc.models.kernels import Kernels, Weights
+from pc.settings import Settings
+
+
+class State(NamedTuple):
+    """A model on its way through the inner loop."""
+
+    weights: Weights
+    context: Tensor | None  # (class, feature) contextualisers, if the method has attention
+    norm_set: int
+    support_attention: Tensor | None = None  # in the pass that led here
+
+
+class Answer(NamedTuple):
+    logits: Tensor  # (sample, class)
+    attention: Tensor | None = None  # over [samples; contextualisers]
+    context: Tensor | None = None  # the contextualisers' output rows
+
+
+def initial_weights(settings: Settings, shape: tuple[int, int, int]) -> Weights:
+    """What the outer loop learns, for images of the shape (height, width, channels)."""
+    generator = torch.Generator().manual_seed(settings.seed)
+    size = conv4.feature_size(shape, settings.backbone.filters)
+    sets = max(settings.steps, 1)
+    weights = conv4.initial_weights(shape[2], settings.backbone.filters, sets, generator)
+    if settings.attention:
+        weights |= attention.initial_weights(size, settings.attention.key_size, generator)
+    if settings.head.start == "learned":
+        weights |= heads.random_head(torch.rand(settings.task.ways, size, generator=generator) * 2 - 1)
+    if settings.inner:
+        adapted = [*conv4.FILTERS, *_above_backbone(weights)]
+        weights |= {f"rate.{name}": torch.full((sets,), settings.inner.rate) for name in adapted}
+    return weights
+
+
+@dataclass(frozen=True)
+class Learner:
+    settings: Settings
+    kernels: Kernels
+    attention_loss: bool = False  # it is off for the first part of training
+
+    def meta_loss(self, weights: Weights, task: Task, step_weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The query loss, weighted over the last len(step_weights) steps, and the final right answers."""
+        support, queries = conv4.patches(task.support), conv4.patches(task.queries)
+        states = list(self.adapt(weights, support, task, self.settings.steps))
+        answers = [self.answer(state, queries) for state in states[-len(step_weights) :]]
+        by_step = torch.stack([self.loss(answer, task.query_targets) for answer in answers])
+        return (step_weights * by_step).sum(), losses.correct(answers[-1].logits, task.query_targets)
+
+    def adapt(self, weights: Weights, support: conv4.Patches, task: Task, steps: int) -> Iterator[State]:
+        """The state after 0, 1, ..., `steps` steps on the support set (appendix A)."""
+        if steps == 0:
+            yield self._start(weights, conv4.features(weights, 0, support, self.kernels)[0], task)
+        for step in range(steps):
+            # Past the steps that were trained, the last one's rates and batch norm serve again.
+            norm_set = min(step, len(weights["norm.scale"]) - 1)
+            features, pull_back, _ = self.kernels.vjp(
+                lambda filters, base=weights, at=norm_set: conv4.features(
+                    base | filters, at, support, self.kernels
+                ),
+                {name: weights[name] for name in conv4.FILTERS},
+            )
+            if step == 0:  # one pass serves the head and the first step
+                state = self._start(weights, features, task)
+                yield state
+            gradients, answer = self._support_gradients(state, features, task.support_targets)
+            gradients |= pull_back(gradients.pop("features"), **self._graph)[0]
+            weights = self._descend(state.weights, gradients, norm_set)
+            state = State(weights, self._context(weights, answer.context), norm_set, answer.attention)
+            yield state
+
+    def answer(self, state: State, queries: conv4.Patches, support: conv4.Patches | None = None) -> Answer:
+        """Classify the queries: transductively or, given the support set, inductively."""
+        network = (state.weights, state.norm_set)
+        statistics = conv4.features(*network, support, self.kernels)[1] if support else None
+        features, _ = conv4.features(*network, queries, self.kernels, statistics)
+        return _classify(state.weights, features, state.context, alone=support is not None)
+
+    def loss(self, answer: Answer, targets: Tensor) -> Tensor:
+        loss = losses.cross_entropy(answer.logits, targets)
+        if self.attention_loss and answer.attention is not None:
+            return loss + losses.attention_loss(answer.attention, targets)
+        return loss
+
+    def _start(self, weights: Weights, features: Tensor, task: Task) -> State:
+        head, attends = self.settings.head, self.settings.attention
+        contextualised = None
+        with torch.set_grad_enabled(head.gradient and torch.is_grad_enabled()):
+            rows = heads.prototypes(features, task.support_targets)
+            if attends and (head.start == "contextualised" or attends.contextualisers == "prototypes"):
+                contextualised = attention.attend(weights, features, rows)[0][len(features) :]
+                rows = contextualised if head.start == "contextualised" else rows
+            if head.start == "pca":
+                rows = heads.principal_part(rows, head.pca_threshold)
+            if head.from_support:
+                weights = weights | heads.nearest_row_head(rows, head.xavier)
+        if head.start == "random":
+            weights = weights | heads.random_head(task.head_noise)
+        return State(weights, self._context(weights, contextualised), 0)
+
+    def _context(self, weights: Weights, contextualised: Tensor | None) -> Tensor | None:
+        if self.settings.attention and self.settings.attention.contextualisers == "head":
+            return weights[heads.WEIGHT].detach()
+        return None if contextualised is None else contextualised.detach()
+
+    def _support_gradients(self, state: State, features: Tensor, targets: Tensor) -> tuple[Weights, Answer]:
+        """The support loss's gradient for the features, and for the weights above them."""
+
+        def support_loss(inputs: Weights) -> tuple[Tensor, list[Tensor]]:
+            answer = _classify(inputs, inputs["features"], state.context)
+            return self.loss(answer, targets), [part.detach() for part in answer if part is not None]
+
+        inputs = {name: state.weights[name] for name in _above_backbone(state.weights)}
+        loss, pull_back, answer = self.kernels.vjp(support_loss, inputs | {"features": features})
+        return pull_back(torch.ones_like(loss), **self._graph)[0], Answer(*answer)
+
+    def _descend(self, weights: Weights, gradients: Weights, step: int) -> Weights:
+        if not self._graph["create_graph"]:
+            gradients = {name: gradient.detach() for name, gradient in gradients.items()}
+        return weights | {
+            name: torch.addcmul(weights[name], weights[f"rate.{name}"][step], gradient, value=-1)
+            for name, gradient in gradients.items()
+        }
+
+    @property
+    def _graph(self) -> dict[str, bool]:
+        """What the outer gradient will need of a support pass. Evaluation needs nothing."""
+        training, inner = torch.is_grad_enabled(), self.settings.inner
+        second_order = training and inner is not None and inner.second_order
+        return {
+            "create_graph": second_order,
+            "retain_graph": second_order or (training and self.settings.head.gradient),
+        }
+
+
+def _above_backbone(weights: Weights) -> list[str]:
+    return [*(name for name in weights if name.startswith(attention.PREFIX)), heads.WEIGHT, heads.BIAS]
+
+
+def _classify(weights: Weights, features: Tensor, context: Tensor | None, alone: bool = False) -> Answer:
+    head = weights[heads.WEIGHT], weights[heads.BIAS]
+    if context is None:
+        return Answer(F.linear(features, *head))
+    rows, attended = attention.attend(weights, features, context, alone)
+    return Answer(F.linear(rows[: len(features)], *head), attended, rows[len(features) :])

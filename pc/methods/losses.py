@@ -1,0 +1,20 @@
+"""Losses, as means over samples. Targets are one-hot rows."""
+
+import torch
+from torch import Tensor
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return -(targets * logits.log_softmax(1)).sum(1).mean()
+
+
+def attention_loss(attention: Tensor, targets: Tensor) -> Tensor:
+    """Appendix C: binary cross-entropy between attention on the contextualisers and the class."""
+    on_context = attention[: len(targets), len(targets) :]
+    likelihood = torch.where(targets > 0, on_context, 1 - on_context)
+    return -likelihood.clamp(min=1e-12).log().sum(1).mean()
+
+
+def correct(logits: Tensor, targets: Tensor) -> Tensor:
+    """How many samples are ranked right, for (..., sample, class) logits."""
+    return (logits.argmax(-1) == targets.argmax(-1)).sum(-1)

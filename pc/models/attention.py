@@ -1,0 +1,43 @@
+"""One head of self-attention over samples and contextualisers (ProtoContext, appendix F)."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pc.models.initial import xavier
+from pc.models.kernels import Weights
+
+PREFIX = "attention."
+
+
+def initial_weights(features: int, key_size: int, generator: torch.Generator) -> Weights:
+    return {
+        "attention.query": xavier((features, key_size), generator),
+        "attention.key": xavier((features, key_size), generator),
+        "attention.value": xavier((features, features), generator),
+        "attention.norm_scale": torch.ones(features),
+        "attention.norm_shift": torch.zeros(features),
+        "attention.output": xavier((features, features), generator),
+        "attention.output_bias": torch.zeros(features),
+    }
+
+
+def attend(weights: Weights, samples: Tensor, context: Tensor, alone: bool = False) -> tuple[Tensor, Tensor]:
+    """The new rows of [samples; context], and the (row, row) attention that made them.
+
+    With `alone`, a row sees only itself and the context.
+    """
+    rows = torch.cat([samples, context])
+    queries, keys = rows @ weights["attention.query"], rows @ weights["attention.key"]
+    scores = queries @ keys.T * keys.shape[1] ** -0.5
+    if alone:
+        number = torch.arange(len(rows), device=rows.device)
+        scores = scores.masked_fill((number != number[:, None]) & (number < len(samples)), -torch.inf)
+    attention = scores.softmax(1)
+    mixed = torch.addmm(rows, attention, rows @ weights["attention.value"])
+    hidden = F.layer_norm(
+        mixed, mixed.shape[1:], weights["attention.norm_scale"], weights["attention.norm_shift"]
+    )
+    return hidden + torch.addmm(
+        weights["attention.output_bias"], hidden, weights["attention.output"]
+    ), attention

@@ -1,0 +1,44 @@
+"""Knowing whether a study's tables and figures are the ones that its runs and today's code would give."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from pc.files import write_atomically
+from pc.hashing import PACKAGE, digest
+from pc.plan import SCRATCH, Study
+
+
+def report(study: Study) -> None:
+    from pc.report.build import write_report  # here, so that a dry run imports no plotting library
+
+    made_from = _inputs(study)
+    write_report(study)
+    write_atomically(_receipt(study), digest(made_from, _outputs(study)))
+
+
+def report_is_current(study: Study) -> bool:
+    """By content, since git and DVC set timestamps at will."""
+    receipt = _receipt(study)
+    return receipt.exists() and receipt.read_text() == digest(_inputs(study), _outputs(study))
+
+
+def _receipt(study: Study) -> Path:
+    return SCRATCH / "reports" / study.name
+
+
+def _inputs(study: Study) -> str:
+    runs = [(run.options, sorted(run.reports), run.name, _content([run.evaluation])) for run in study.runs]
+    code = [PACKAGE / "records.py", *(PACKAGE / "report").rglob("*")]
+    source = _content(path for path in code if path.suffix != ".pyc")
+    return digest(study.settings.model_dump(), study.skipped, study.code, runs, source)
+
+
+def _outputs(study: Study) -> list[tuple[str, str]]:
+    return _content([*study.results.rglob("*"), *study.figures.rglob("*")])
+
+
+def _content(paths: Iterable[Path]) -> list[tuple[str, str]]:
+    return [
+        (path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in sorted(paths) if path.is_file()
+    ]

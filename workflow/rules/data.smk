@@ -1,0 +1,37 @@
+sources = {source.folder.name: source for source in study.sources.values()} if study else {}
+
+
+wildcard_constraints:
+    dataset=r"[\w-]+",
+    key=r"[0-9a-f]{10}",
+
+
+def downloads(wildcards):
+    source = sources.get(f"{wildcards.dataset}-{wildcards.key}")
+    return "scratch/jobs/{dataset}-{key}.fetched" if source and not source.at_hand else []
+
+
+rule data:
+    localrule: True
+    input:
+        [source.manifest for source in sources.values()],
+
+
+rule download:
+    """On the submitting host, since compute nodes may have no internet."""
+    localrule: True
+    output:
+        temp(touch("scratch/jobs/{dataset}-{key}.fetched")),
+    shell:
+        "{PC} job fetch scratch/jobs/{wildcards.dataset}-{wildcards.key}.json"
+
+
+rule prepare:
+    input:
+        downloads,
+    output:
+        "data/prepared/{dataset}-{key}/manifest.json",
+    log:
+        "logs/prepare/{dataset}-{key}.log",
+    shell:
+        "{PC} job prepare scratch/jobs/{wildcards.dataset}-{wildcards.key}.json 2>&1 | tee {log}"

@@ -1,0 +1,59 @@
+"""A job's only output is its test scores, since Snakemake deletes the outputs of a job that fails."""
+
+from pathlib import Path
+
+SCORES = "runs/{dataset}/{run}/{test}.json"
+LOG = "logs/{dataset}/{run}/{test}.log"
+# `exec`, so that SLURM's signals reach the program.
+RUN_JOB = f"exec {PC} job run scratch/jobs/{{wildcards.dataset}}/{{wildcards.run}}/{{wildcards.test}}.json >> {{log}} 2>&1"
+
+
+wildcard_constraints:
+    run=r"[\w-]+",
+    test=r"test-[0-9a-f]{10}",
+
+
+def prepared_data(wildcards):
+    """Finished scores have no inputs. Their path names their content, and timestamps do not."""
+    if not study or Path(SCORES.format(**wildcards)).exists():
+        return []
+    return study.sources[wildcards.dataset].manifest
+
+
+def trained_model(wildcards):
+    """No rule makes run.json, so a run that lacks it falls to `train`."""
+    return ancient("runs/{dataset}/{run}/run.json".format(**wildcards))
+
+
+ruleorder: evaluate > train
+
+
+rule runs:
+    localrule: True
+    input:
+        [run.evaluation for run in study.runs] if study else [],
+
+
+rule train:
+    """Train, from a checkpoint if there is one, and test in the same process."""
+    input:
+        prepared_data,
+    output:
+        SCORES,
+    log:
+        LOG,
+    shell:
+        RUN_JOB
+
+
+rule evaluate:
+    """Test a finished run in a new way."""
+    input:
+        prepared_data,
+        trained_model,
+    output:
+        SCORES,
+    log:
+        LOG,
+    shell:
+        RUN_JOB
