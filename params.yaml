@@ -141,7 +141,7 @@ studies:
           - context_only_head
           - protocontext_prototypes
           - protocontext_head
-      unscaled: &unscaled
+      unscaled:
         methods: [protomaml]
         variants: [unscaled]
       heads: &heads
@@ -174,7 +174,7 @@ studies:
       train: {iterations: 1500, tasks: 4, val_every: 500, val_episodes: 200}
     grids:
       accuracy: {methods: *eight}
-      unscaled: *unscaled
+      unscaled: {methods: [protomaml, pca], variants: [unscaled]}
 
   omniglot:
     description: The paper's Omniglot results, with its settings.

@@ -10,24 +10,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pc.data.episodes import Task
+from pc.data.episodes import Episodes, Loader, Task
 from pc.data.store import Store
-from pc.engine.devices import make_executor
-from pc.engine.executor import Loop, Measures
-from pc.engine.trainer import Trainer, split_episodes
-from pc.methods.learner import Learner, initial_weights
-from pc.models.kernels import Kernels
+from pc.methods.learner import initial_weights
 from pc.settings import Settings
 from tests.reference import paper_logits, plain_backbone, plain_head
 
-TEST_EPISODES = 4  # in a timed round on a CPU; a GPU gets 600
+TEST_EPISODES = 8  # in a timed round on a CPU; a GPU gets 600
 
 
 class Contender:
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         self.settings, self.store, self.device = settings, store, device
         self.test_episodes = TEST_EPISODES if device.type == "cpu" else 600
-        self.episodes = {split: split_episodes(settings, store, split) for split in ("train", "test")}
+        self.episodes = {
+            split: Episodes(store.manifest.classes, split, settings.task) for split in ("train", "test")
+        }
 
     def train(self) -> Tensor:
         """Draw the next batch, train on it, and give its loss."""
@@ -42,39 +40,12 @@ class Contender:
         raise NotImplementedError
 
 
-class Ours(Contender):
-    def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
-        super().__init__(settings, store, device)
-        self.trainer = Trainer(settings, store, make_executor(settings, store, device))
-
-    def train(self) -> Tensor:
-        self.trainer.progress.totals.zero_()
-        self.trainer.step()
-        return self.trainer.progress.totals[0]
-
-    def test(self) -> Tensor:
-        last_step = torch.ones(1, device=self.device)
-
-        def loss(kernels: Kernels, task: Task) -> Measures:
-            return {
-                "loss": Learner(self.settings, kernels).meta_loss(
-                    self.trainer.progress.weights, task, last_step
-                )[0]
-            }
-
-        episodes = [self.episodes["test"].draw(number) for number in range(self.test_episodes)]
-        return self.trainer.executor.measure(loss, episodes)["loss"].mean()
-
-    def first_gradient(self) -> Tensor:
-        return self.trainer.progress.momentum["conv.0"] / 0.1
-
-
 class Peer(Contender):
     """A loop over tasks around `loss`, with torch's Adam."""
 
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         super().__init__(settings, store, device)
-        self.loader, self.done = Loop(settings, store, device).loader, 0
+        self.loader, self.done = Loader(store.manifest.data, settings.task, device), 0
         self.weights = {
             name: w.to(device) for name, w in initial_weights(settings, store.manifest.data.shape).items()
         }
@@ -192,8 +163,14 @@ class PlainProtoContext(Peer):
         return self.parameters[0].grad
 
 
+def ours(settings: Settings, store: Store, device: torch.device) -> Contender:
+    from benchmarks.ours import Ours
+
+    return Ours(settings, store, device)
+
+
 CONTENDERS: dict[str, Callable[[Settings, Store, torch.device], Contender]] = {
-    "pc": Ours,
+    "pc": ours,
     "higher": Higher,
     "torchopt": Torchopt,
     "easyfsl": Easyfsl,

@@ -15,15 +15,12 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 from tabulate import tabulate
 
 from benchmarks.contenders import CONTENDERS, PEERS
 from pc.config import load_params, parse_assignments
-from pc.engine.batched import CHECKED_BATCHES
-from pc.engine.cost import random_store
-from pc.engine.devices import choose_device
+from pc.data.noise import random_store
 from pc.engine.provenance import hardware
 from pc.settings import Settings
 
@@ -48,6 +45,7 @@ SIZES = [
         ("task={ways: 10, shots: 3, queries: 4}", "inner.steps=2", "backbone.filters=56", "train.tasks=4"),
     ),
 ]
+TOLERANCES = (1e-3, 1e-3, 0.1)  # test loss, training loss, and a gradient, which jumps where pooling ties
 _worker: dict[str, Any] = {}  # in a contender's process
 
 
@@ -55,9 +53,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="rows whose method and size hold this text")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
-    device = choose_device(arguments.device)
+    device = torch.device(arguments.device)
     peak = matrix_flops(device)
     print(
         f"{hardware(device)}, torch {torch.__version__}, {peak / 1e9:.0f} GFLOP/s in a large matrix product\n"
@@ -84,7 +82,8 @@ def main() -> None:
 
 
 def compare(method: str, size: Size, device: torch.device, rounds: int, peak: float) -> list[list[object]]:
-    fixed = ("inner.anneal=0", "train.clamp=null")
+    # A small inner rate costs the same, and keeps an untrained inner loop from magnifying rounding.
+    fixed = ("inner={anneal: 0, rate: 0.002}", "train.clamp=null")
     settings = load_params().settings(size.dataset, method, parse_assignments([*size.assignments, *fixed]))
     names, cores = ["pc", *PEERS[method]], os.cpu_count() or 1
     threads = (
@@ -92,16 +91,15 @@ def compare(method: str, size: Size, device: torch.device, rounds: int, peak: fl
         if device.type == "cpu"
         else [cores]
     )
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.contenders", "torch._dynamo"])
+    context = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in names}
         results = {
             name: pools[name].submit(start, name, settings, size.shape, device).result() for name in names
         }
         for name in PEERS[method]:
-            for found, expected in zip(results["pc"], results[name], strict=True):
-                if not (found - expected).norm() < 0.05 * expected.norm():
+            for found, expected, tolerance in zip(results["pc"], results[name], TOLERANCES, strict=True):
+                if not (found - expected).norm() < tolerance * expected.norm():
                     raise SystemExit(f"pc and {name} disagree on {method}, {size.label}")
         seconds = {}
         for job in ("train", "test"):
@@ -143,7 +141,7 @@ def start(
     torch.backends.cudnn.benchmark = True
     store = random_store(shape, settings.task.ways, settings.task.shots + settings.task.queries)
     contender = CONTENDERS[name](settings, store, device)
-    _worker.update(contender=contender, baseline=psutil.Process().memory_info().rss)
+    _worker["contender"] = contender
     # The peers' TF32, on by default for convolutions, is left out of the check and allowed in the timing.
     usual, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
     results = [
@@ -151,7 +149,7 @@ def start(
         for part in (contender.test(), contender.train(), contender.first_gradient())
     ]
     torch.backends.cudnn.allow_tf32 = usual
-    for _ in range(CHECKED_BATCHES if device.type == "cuda" else 0):
+    for _ in range(10 if device.type == "cuda" else 0):  # past pc's self-check
         contender.train()
     return results
 
@@ -170,11 +168,11 @@ def timed(job: str, threads: int) -> float:
 
 
 def peak_megabytes() -> int:
-    """Over both jobs and every thread count, beyond what the process held before its first batch."""
+    """Of the whole process, over both jobs and every thread count."""
     if _worker["contender"].device.type == "cuda":
         return torch.cuda.max_memory_reserved() // 10**6
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return (peak - _worker["baseline"]) // 10**6
+    return peak // 10**6
 
 
 def convolution_flops(settings: Settings, shape: tuple[int, int, int], job: str) -> float:

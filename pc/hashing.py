@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parent
 # The code that decides a run's weights, and the further code that decides its test scores.
 TRAINING_CODE = (
     "data/episodes.py",
-    "models/*.py",
+    "models/**/*.py",
     "methods/*.py",
     "engine/batched.py",
     "engine/executor.py",

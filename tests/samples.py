@@ -7,7 +7,8 @@ import torch
 
 from pc.config import load_params, parse_assignments
 from pc.data.episodes import Task
-from pc.engine.cost import random_store
+from pc.data.noise import random_store
+from pc.engine.executor import Loop
 from pc.methods.learner import initial_weights
 from pc.models import conv4
 
@@ -31,6 +32,11 @@ def small(method, *assignments, seed=0):
 @cache
 def noise_store():
     return random_store(SHAPE, classes=5, count=6)
+
+
+def cpu_kernels(settings):
+    """Those that a run with these settings gets."""
+    return Loop(settings, noise_store(), CPU).kernels
 
 
 def shaken_weights(settings, shape=SHAPE):
@@ -60,9 +66,11 @@ def random_task(settings, shape=SHAPE, seed=0):
 
 
 def logits_of(learner, weights, task, inductive=False, steps=None):
-    support = conv4.patches(task.support)
+    support = conv4.prepare(task.support, learner.kernels)
     *_, state = learner.adapt(weights, support, task, learner.settings.steps if steps is None else steps)
-    return learner.answer(state, conv4.patches(task.queries), support if inductive else None).logits
+    return learner.answer(
+        state, conv4.prepare(task.queries, learner.kernels), support if inductive else None
+    ).logits
 
 
 def assert_same(found, expected):

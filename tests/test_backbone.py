@@ -4,21 +4,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import plain_backbone
 from samples import assert_same, shaken_weights, small
-from torch.nn import functional as F
 
-from pc.models import conv4, kernels, winograd
+from pc.models import conv4, kernels
+from pc.models.cpu import CPU, convolution, winograd
 
 # Both of the paper's sizes, and one that leaves ragged tiles. The CPU kernels tile and chunk all three.
-SIZES = [(22, (28, 28, 1)), (4, (84, 84, 3)), (9, (39, 50, 3))]
+SIZES = [(50, (28, 28, 1)), (7, (84, 84, 3)), (9, (39, 50, 3))]
 
 
-@pytest.mark.parametrize("kernel_set", [kernels.CPU, kernels.PLAIN], ids=["cpu", "plain"])
+@pytest.mark.parametrize("kernel_set", [CPU, kernels.PLAIN], ids=["cpu", "plain"])
 @pytest.mark.parametrize(("count", "shape"), SIZES)
 @pytest.mark.parametrize("case", ["usual", "negative scales", "some blank", "all blank"])
 def test_equals_a_plain_sequential(kernel_set, count, shape, case):
-    assert winograd.best_tile(count, shape[0] // 2, shape[1] // 2, 40)
+    assert winograd.pays(count, shape[0] // 2, shape[1] // 2, 32)
     torch.manual_seed(0)
-    weights = shaken_weights(small("protonet", "backbone.filters=40"), shape)
+    weights = shaken_weights(small("protonet", "backbone.filters=32"), shape)
     images = torch.rand(count, shape[2], *shape[:2], dtype=torch.float64)
     if case == "negative scales":
         weights["norm.scale"].data[..., ::2] *= -1
@@ -27,9 +27,12 @@ def test_equals_a_plain_sequential(kernel_set, count, shape, case):
     plain = plain_backbone(weights)
     if case == "usual":
         for conv in plain[:-1:4]:  # MAML++ has biases here, and batch norm cancels them
-            conv.bias = torch.nn.Parameter(torch.randn(40, dtype=torch.float64))
+            conv.bias = torch.nn.Parameter(torch.randn(32, dtype=torch.float64))
 
-    found, expected = conv4.features(weights, 0, conv4.patches(images), kernel_set)[0], plain(images)
+    found, expected = (
+        conv4.features(weights, 0, conv4.prepare(images, kernel_set), kernel_set)[0],
+        plain(images),
+    )
     assert_same(found, expected)
 
     direction = torch.randn_like(found)
@@ -45,18 +48,37 @@ def test_equals_a_plain_sequential(kernel_set, count, shape, case):
 @pytest.mark.parametrize(("count", "shape"), SIZES)
 def test_float32_keeps_four_digits(count, shape):
     torch.manual_seed(0)
-    weights = shaken_weights(small("protonet", "backbone.filters=48"), shape)
+    weights = shaken_weights(small("protonet", "backbone.filters=32"), shape)
     images = torch.rand(count, shape[2], *shape[:2])
     single = {name: value.float() for name, value in weights.items()}
-    found, _ = conv4.features(single, 0, conv4.patches(images), kernels.CPU)
+    found, _ = conv4.features(single, 0, conv4.prepare(images, CPU), CPU)
     expected = plain_backbone(weights)(images.double())
     assert (found - expected).norm() < 1e-4 * expected.norm()
 
 
-@given(st.integers(1, 3), st.integers(1, 23), st.integers(1, 23), st.integers(2, 7))
-def test_winograd_is_a_convolution(count, height, width, tile):
+@pytest.mark.parametrize("convolve_fast", [winograd.convolve, convolution.by_patches])
+@given(st.integers(1, 3), st.integers(2, 23), st.integers(2, 23))
+def test_each_cpu_kernel_equals_its_plain_twin_at_any_size(convolve_fast, count, height, width):
     torch.manual_seed(0)
-    images, filters = torch.randn(count, height, width, 2).double(), torch.randn(3, 3, 2, 5).double()
-    found = winograd.convolve(images, winograd.transform_filters(filters, tile), tile)
-    expected = F.conv2d(images.permute(0, 3, 1, 2), filters.permute(3, 2, 0, 1), padding=1)
-    assert_same(found, expected.permute(0, 2, 3, 1))
+
+    def random(*shape):
+        return torch.randn(shape, dtype=torch.float64, requires_grad=True)
+
+    def with_gradients(output, inputs):
+        direction = torch.arange(output.numel()).double().sin().view(output.shape)
+        return output, *torch.autograd.grad(output, inputs, direction)
+
+    images, x = random(count, 2, height, width).detach(), random(count, height, width, 6)
+    first, filters, scale, shift = random(3, 3, 2, 6), random(3, 3, 6, 6), random(6), random(6)
+    found, expected = (
+        [
+            *twin.patch_moments(images),
+            *with_gradients(twin.first_block(images, first, shift), (first, shift)),
+            *with_gradients(convolve(x, filters), (x, filters)),
+            *with_gradients(twin.finish_block(x, scale, shift, None)[0], (x, scale, shift)),
+            *twin.finish_block(x, scale, shift, None)[1],
+            twin.finish_block(x, scale, shift, (shift, scale.abs()))[0],
+        ]
+        for twin, convolve in ((CPU, convolve_fast), (kernels.PLAIN, kernels.convolve))
+    )
+    assert_same(found, expected)

@@ -4,7 +4,7 @@ import higher
 import pytest
 import torch
 from reference import plain_backbone, plain_head
-from samples import assert_same, random_task, shaken_weights, small
+from samples import assert_same, cpu_kernels, random_task, shaken_weights, small
 from torch import nn
 from torch.nn import functional as F
 
@@ -54,9 +54,9 @@ def by_higher(weights, task, step_weights, second_order):
     return gradients
 
 
-@pytest.mark.parametrize("kernel_set", [kernels.CPU, kernels.VMAP], ids=["cpu", "vmap"])
+@pytest.mark.parametrize("under_vmap", [False, True])
 @pytest.mark.parametrize("step_weights", [[1.0], [0.2, 0.3, 0.5]])
-def test_both_orders_equal_higher_and_differ_from_each_other(step_weights, kernel_set):
+def test_both_orders_equal_higher_and_differ_from_each_other(step_weights, under_vmap):
     by_order = {}
     for second_order in (False, True):
         settings = small(
@@ -64,6 +64,7 @@ def test_both_orders_equal_higher_and_differ_from_each_other(step_weights, kerne
             "backbone.filters=32",
             f"inner={{steps: {len(step_weights)}, second_order: {second_order}}}",
         )
+        kernel_set = kernels.VMAP if under_vmap else cpu_kernels(settings)
         weights, task = shaken_weights(settings, SHAPE), random_task(settings, SHAPE)
         loss, _ = Learner(settings, kernel_set).meta_loss(
             weights, task, torch.tensor(step_weights, dtype=torch.float64)

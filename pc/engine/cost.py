@@ -3,20 +3,19 @@
 import time
 from functools import cache
 
-import numpy as np
 import torch
 
-from pc.data.store import ImageClass, Manifest, Store
+from pc.data.noise import random_store
 from pc.engine.devices import make_executor
 from pc.engine.trainer import Trainer
 from pc.methods.learner import initial_weights
 from pc.plan import Run
-from pc.records import DataRecord
 from pc.settings import Settings
 
 Shape = tuple[int, int, int]
 _FORWARD_SHARE = 0.4  # of a forward and backward pass
 _START_SECONDS = 3
+_NEAREST_PROTOTYPE = {"start": "prototypes", "xavier": False, "gradient": True, "pca_threshold": 0.0}
 
 
 def run_seconds(run: Run, shape: Shape, device: torch.device) -> float:
@@ -75,19 +74,3 @@ def _seconds_per_image(settings: Settings, shape: Shape, device: torch.device) -
         trainer.progress.totals.cpu()  # waits for a GPU
         seconds.append(time.perf_counter() - began)
     return min(seconds) / (settings.train.tasks * len(store.images) / 3)
-
-
-def random_store(shape: Shape, classes: int, count: int) -> Store:
-    """Noise in the form of a prepared dataset, with so many classes in each split."""
-    splits = [split for split in ("train", "val", "test") for _ in range(classes)]
-    members = [
-        ImageClass(name=str(n), split=split, group="", start=n * count, count=count)
-        for n, split in enumerate(splits)
-    ]
-    mean, std = (0.5,) * shape[2], (0.3,) * shape[2]
-    data = DataRecord(key="", digest="", standard=False, note="noise", shape=shape, mean=mean, std=std)
-    images = np.random.default_rng(0).integers(256, size=(len(members) * count, *shape), dtype=np.uint8)
-    return Store(images, Manifest(data=data, classes=members))
-
-
-_NEAREST_PROTOTYPE = {"start": "prototypes", "xavier": False, "gradient": True, "pca_threshold": 0.0}

@@ -39,7 +39,7 @@ def evaluate(
         )
 
     def measure(kernels: Kernels, task: Task) -> Measures:
-        support, queries = conv4.patches(task.support), conv4.patches(task.queries)
+        support, queries = conv4.prepare(task.support, kernels), conv4.prepare(task.queries, kernels)
         measures = {}
         for random_head, each in by_head.items():
             learner = Learner(each, kernels, attention_loss)
@@ -92,8 +92,8 @@ def evaluate(
 def _logits(
     learner: Learner,
     weights: Weights,
-    support: conv4.Patches,
-    queries: conv4.Patches,
+    support: conv4.Images,
+    queries: conv4.Images,
     task: Task,
     steps: Sequence[int],
 ) -> Tensor:
@@ -109,8 +109,11 @@ def _logits(
 
 def _attention(learner: Learner, weights: Weights, task: Task) -> dict[str, tuple[Tensor, Tensor]]:
     """The attention and the targets of the last support pass, and of the query pass after it."""
-    *_, state = learner.adapt(weights, conv4.patches(task.support), task, max(learner.settings.steps, 1))
-    on_queries = learner.answer(state, conv4.patches(task.queries)).attention
+    kernels = learner.kernels
+    *_, state = learner.adapt(
+        weights, conv4.prepare(task.support, kernels), task, max(learner.settings.steps, 1)
+    )
+    on_queries = learner.answer(state, conv4.prepare(task.queries, kernels)).attention
     assert state.support_attention is not None and on_queries is not None
     return {
         "support": (state.support_attention, task.support_targets),

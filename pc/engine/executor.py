@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -12,8 +13,8 @@ from torch import Tensor
 from pc.data.episodes import Episode, Loader, Task
 from pc.data.store import Store
 from pc.methods.learner import Learner
-from pc.models import kernels
-from pc.models.kernels import Kernels, Weights
+from pc.models.cpu import CPU
+from pc.models.kernels import PLAIN, Kernels, Weights
 from pc.settings import Settings
 
 T = TypeVar("T")
@@ -28,8 +29,10 @@ class Loop:
 
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         self.images, self.device = store.images, device
+        self._threads = 1
         self.loader = Loader(store.manifest.data, settings.task, device)
-        self.kernels = kernels.CPU if device.type == "cpu" else kernels.PLAIN
+        second_order = settings.inner is not None and settings.inner.second_order
+        self.kernels = CPU if device.type == "cpu" and not second_order else PLAIN
 
     def train(
         self,
@@ -39,8 +42,9 @@ class Loop:
         episodes: Sequence[Episode],
         schedule: Tensor,
     ) -> None:
-        """Run `update`, which changes `state` in place and does the same operations throughout a phase."""
-        update(self, [part.to(self.device) for part in self._batch(episodes)], schedule.to(self.device))
+        """Run `update`, which changes `state` (weights first) in place, the same way throughout a phase."""
+        with self._cores():
+            update(self, [part.to(self.device) for part in self._batch(episodes)], schedule.to(self.device))
 
     def gradients(
         self, learner: Learner, weights: Weights, batch: Batch, step_weights: Tensor
@@ -53,10 +57,10 @@ class Loop:
             gradients = torch.autograd.grad(loss / len(tasks), [*weights.values()], materialize_grads=True)
             return [*gradients, torch.stack([loss.detach(), correct]) / len(tasks)]
 
-        with self._each(differentiate, tasks) as results:
-            sums = [part.clone(memory_format=torch.contiguous_format) for part in next(results)]
-            for parts in results:
-                torch._foreach_add_(sums, parts)
+        results = self._each(differentiate, tasks)
+        sums = [part.clone(memory_format=torch.contiguous_format) for part in next(results)]
+        for parts in results:
+            torch._foreach_add_(sums, parts)
         return dict(zip(weights, sums[:-1], strict=True)), sums[-1]
 
     def measure(self, function: Measure, episodes: Sequence[Episode]) -> Measures:
@@ -67,8 +71,8 @@ class Loop:
             parts = (part[0].to(self.device) for part in self._batch([episode]))
             return function(self.kernels, self.loader.task(*parts))
 
-        with self._each(measure_one, episodes) as each:
-            results = list(each)
+        with self._cores():
+            results = list(self._each(measure_one, episodes))
         return {name: torch.stack([result[name] for result in results]).cpu() for name in results[0]}
 
     def _batch(self, episodes: Sequence[Episode]) -> Batch:
@@ -79,16 +83,33 @@ class Loop:
         return self.images[rows]
 
     @contextmanager
-    def _each(self, function: Callable[..., T], items: Sequence[object]) -> Iterator[Iterator[T]]:
-        # A task's operations are too small to share well between cores, so the cores share the tasks.
-        threads = torch.get_num_threads()
-        workers = min(threads, len(items)) if self.device.type == "cpu" else 1
-        if workers == 1:
-            yield map(function, items)
+    def _cores(self) -> Iterator[None]:
+        """Hand torch's threads to `_each`. Left with this thread, they would spin on the workers' cores."""
+        self._threads = torch.get_num_threads()
+        if self._threads == 1 or self.device.type != "cpu":
+            self._threads = 1
+            yield
             return
-        torch.set_num_threads(threads // workers)
+        torch.set_num_threads(1)
         try:
-            with ThreadPoolExecutor(workers) as pool:
-                yield pool.map(function, items)
+            yield
         finally:
-            torch.set_num_threads(threads)
+            torch.set_num_threads(self._threads)
+
+    def _each(self, function: Callable[..., T], items: Sequence[object]) -> Iterator[T]:
+        # A task's operations are too small to share well between cores, so the cores share the tasks.
+        if self._threads == 1:
+            return map(function, items)
+        workers = min(self._threads, len(items))
+        return _pool(workers, self._threads // workers).map(function, items)
+
+
+@cache
+def _pool(workers: int, threads_each: int) -> ThreadPoolExecutor:
+    """Kept for good, since a thread's first operations are slow."""
+
+    def limit_threads() -> None:
+        torch.get_num_threads()  # torch sets a new thread up on first use, which would undo the next line
+        torch.set_num_threads(threads_each)
+
+    return ThreadPoolExecutor(workers, initializer=limit_threads)

@@ -5,7 +5,7 @@ Meta Learning" (2020). Shapes are static and nothing is read back from the devic
 runs in a loop and under vmap.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from pc.methods import heads, losses
 from pc.models import attention, conv4
 from pc.models.kernels import Kernels, Weights
 from pc.settings import Settings
+
+RATE = "rate."  # before a weight's name: its inner rate at each step
 
 
 class State(NamedTuple):
@@ -47,7 +49,7 @@ def initial_weights(settings: Settings, shape: tuple[int, int, int]) -> Weights:
         weights |= heads.random_head(torch.rand(settings.task.ways, size, generator=generator) * 2 - 1)
     if settings.inner:
         adapted = [*conv4.FILTERS, *_above_backbone(weights)]
-        weights |= {f"rate.{name}": torch.full((sets,), settings.inner.rate) for name in adapted}
+        weights |= {RATE + name: torch.full((sets,), settings.inner.rate) for name in adapted}
     return weights
 
 
@@ -59,25 +61,23 @@ class Learner:
 
     def meta_loss(self, weights: Weights, task: Task, step_weights: Tensor) -> tuple[Tensor, Tensor]:
         """The query loss, weighted over the last len(step_weights) steps, and the final right answers."""
-        support, queries = conv4.patches(task.support), conv4.patches(task.queries)
+        support, queries = (
+            conv4.prepare(task.support, self.kernels),
+            conv4.prepare(task.queries, self.kernels),
+        )
         states = list(self.adapt(weights, support, task, self.settings.steps))
         answers = [self.answer(state, queries) for state in states[-len(step_weights) :]]
         by_step = torch.stack([self.loss(answer, task.query_targets) for answer in answers])
         return (step_weights * by_step).sum(), losses.correct(answers[-1].logits, task.query_targets)
 
-    def adapt(self, weights: Weights, support: conv4.Patches, task: Task, steps: int) -> Iterator[State]:
+    def adapt(self, weights: Weights, support: conv4.Images, task: Task, steps: int) -> Iterator[State]:
         """The state after 0, 1, ..., `steps` steps on the support set (appendix A)."""
         if steps == 0:
             yield self._start(weights, conv4.features(weights, 0, support, self.kernels)[0], task)
         for step in range(steps):
             # Past the steps that were trained, the last one's rates and batch norm serve again.
             norm_set = min(step, len(weights["norm.scale"]) - 1)
-            features, pull_back, _ = self.kernels.vjp(
-                lambda filters, base=weights, at=norm_set: conv4.features(
-                    base | filters, at, support, self.kernels
-                ),
-                {name: weights[name] for name in conv4.FILTERS},
-            )
+            features, pull_back = self._support_features(weights, norm_set, support)
             if step == 0:  # one pass serves the head and the first step
                 state = self._start(weights, features, task)
                 yield state
@@ -87,7 +87,7 @@ class Learner:
             state = State(weights, self._context(weights, answer.context), norm_set, answer.attention)
             yield state
 
-    def answer(self, state: State, queries: conv4.Patches, support: conv4.Patches | None = None) -> Answer:
+    def answer(self, state: State, queries: conv4.Images, support: conv4.Images | None = None) -> Answer:
         """Classify the queries: transductively or, given the support set, inductively."""
         network = (state.weights, state.norm_set)
         statistics = conv4.features(*network, support, self.kernels)[1] if support else None
@@ -121,6 +121,16 @@ class Learner:
             return weights[heads.WEIGHT].detach()
         return None if contextualised is None else contextualised.detach()
 
+    def _support_features(
+        self, weights: Weights, norm_set: int, support: conv4.Images
+    ) -> tuple[Tensor, Callable]:
+        """The features, and the function from their gradient to that of the filters."""
+
+        def features(filters: Weights) -> tuple[Tensor, object]:
+            return conv4.features(weights | filters, norm_set, support, self.kernels)
+
+        return self.kernels.vjp(features, {name: weights[name] for name in conv4.FILTERS})[:2]
+
     def _support_gradients(self, state: State, features: Tensor, targets: Tensor) -> tuple[Weights, Answer]:
         """The support loss's gradient for the features, and for the weights above them."""
 
@@ -136,7 +146,7 @@ class Learner:
         if not self._graph["create_graph"]:
             gradients = {name: gradient.detach() for name, gradient in gradients.items()}
         return weights | {
-            name: torch.addcmul(weights[name], weights[f"rate.{name}"][step], gradient, value=-1)
+            name: torch.addcmul(weights[name], weights[RATE + name][step], gradient, value=-1)
             for name, gradient in gradients.items()
         }
 

@@ -1,0 +1,41 @@
+"""pc as a contender, apart from the peers so that their processes hold none of its engine."""
+
+import torch
+from torch import Tensor
+
+from benchmarks.contenders import Contender
+from pc.data.episodes import Task
+from pc.data.store import Store
+from pc.engine.devices import make_executor
+from pc.engine.executor import Measures
+from pc.engine.trainer import Trainer
+from pc.methods.learner import Learner
+from pc.models.kernels import Kernels
+from pc.settings import Settings
+
+
+class Ours(Contender):
+    def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
+        super().__init__(settings, store, device)
+        self.trainer = Trainer(settings, store, make_executor(settings, store, device))
+
+    def train(self) -> Tensor:
+        self.trainer.progress.totals.zero_()
+        self.trainer.step()
+        return self.trainer.progress.totals[0]
+
+    def test(self) -> Tensor:
+        last_step = torch.ones(1, device=self.device)
+
+        def loss(kernels: Kernels, task: Task) -> Measures:
+            return {
+                "loss": Learner(self.settings, kernels).meta_loss(
+                    self.trainer.progress.weights, task, last_step
+                )[0]
+            }
+
+        episodes = [self.episodes["test"].draw(number) for number in range(self.test_episodes)]
+        return self.trainer.executor.measure(loss, episodes)["loss"].mean()
+
+    def first_gradient(self) -> Tensor:
+        return self.trainer.progress.momentum["conv.0"] / 0.1
