@@ -19,6 +19,7 @@ Device = Literal["auto", "cpu", "cuda"]
 Report = Literal["table1", "table2", "table3", "table5", "steps", "attention"]
 
 PARAMS = Path("params.yaml")
+_LABELLED = ("backbone", "head", "attention", "inner", "train.ensemble")  # the model, not its training
 
 
 class DataOptions(Section):
@@ -63,36 +64,51 @@ class Params(Section):
     def settings(self, dataset: str, method: str, *layers: Layer, seed: int = 0) -> Settings:
         """Lay `layers` over the dataset's and the method's settings."""
         parts = self._own(dataset, method)
-        merged = reduce(merge, layers, merge(self.defaults, parts))
-        # What the method cannot use must not rename its runs: a part that it lacks stays out.
-        merged |= {part: None for part, value in parts.items() if value is None}
+        whole = merge(self.defaults, {part: value for part, value in parts.items() if value is not None})
+        merged = reduce(merge, layers, whole)
+        if fixed := merged.keys() & {"dataset", "method", "seed"}:
+            raise UserError(
+                f"The {fixed.pop()} is not a setting. A study lists it, and `pc train` has an option."
+            )
         try:
-            settings = Settings.model_validate(merged | {"dataset": dataset, "method": method, "seed": seed})
+            run = Settings.model_validate(merged | {"dataset": dataset, "method": method, "seed": seed})
+            return Settings.model_validate(
+                _without_unused(run, [part for part in parts if parts[part] is None])
+            )
         except ValidationError as error:
             raise UserError(f"Bad settings for {method} on {dataset}: {describe(error)}") from error
-        unused: Layer = {} if settings.head.start == "pca" else {"pca_threshold": 0.0}
-        if not settings.head.from_support:
-            unused |= {"xavier": True, "gradient": False}
-        return settings.model_copy(update={"head": settings.head.model_copy(update=unused)})
 
     def options(self, settings: Settings) -> tuple[str, ...]:
         """Name what sets a run apart from its method: a variant's name, or else `key=value`."""
         actual = dict(flatten(settings.model_dump()))
         own = dict(flatten(self._own(settings.dataset, settings.method))).items()
-        names, explained = [], {"inner.steps"}
-        for name, layer in self.variants.items():
-            wanted = dict(flatten(layer)).items()
-            if wanted <= actual.items() and not wanted <= own:
-                names.append(name)
-                explained |= {key for key, _ in wanted}
-        usual = self.settings(settings.dataset, settings.method).model_dump()
-        for key, value in flatten({part: usual[part] for part in ("backbone", "head", "attention", "inner")}):
-            if key not in explained and actual.get(key) != value:
-                names.append(f"{key}={actual.get(key)}")
-        return tuple(names)
+        variants = {
+            name: layer
+            for name, layer in self.variants.items()
+            if (wanted := dict(flatten(layer)).items()) <= actual.items() and not wanted <= own
+        }
+        usual = self.settings(settings.dataset, settings.method, *variants.values())
+        others = [
+            f"{key}={actual.get(key)}"
+            for key, value in flatten(usual.model_dump())
+            if key.startswith(_LABELLED) and key != "inner.steps" and actual.get(key) != value
+        ]
+        return (*variants, *others)
 
     def _own(self, dataset: str, method: str) -> Layer:
         return merge(choose(self.datasets, dataset, "dataset"), choose(self.methods, method, "method"))
+
+
+def _without_unused(settings: Settings, absent: list[str]) -> Layer:
+    """What a method cannot use must not rename its runs, so it is taken out or given a fixed value."""
+    values = settings.model_dump() | dict.fromkeys(absent)
+    if settings.head.start != "pca":
+        values["head"]["pca_threshold"] = 0.0
+    if not settings.head.from_support:
+        values["head"] |= {"xavier": True, "gradient": False}
+    if values["attention"] and not values["attention"]["loss"]:
+        values["attention"]["loss_from"] = 0.0
+    return values
 
 
 def load_params(path: Path = PARAMS, overrides: Mapping[str, Any] | None = None) -> Params:
@@ -131,8 +147,11 @@ def choose(named: Mapping[str, T], name: str, kind: str) -> T:
 def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> Layer:
     merged = dict(base)
     for key, value in over.items():
-        nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = merge(merged[key], value) if nested else value
+        if isinstance(merged.get(key), dict) and value is not None:
+            if not isinstance(value, dict):
+                raise UserError(f"`{key}` is a section of settings, so it cannot be {value!r}.")
+            value = merge(merged[key], value)
+        merged[key] = value
     return merged
 
 

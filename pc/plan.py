@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-from pc.config import Grid, Params, Report, StudySettings, choose
+from pc.config import Grid, Params, Report, StudySettings, choose, flatten
 from pc.data.catalog import Source, locate
 from pc.errors import UserError
 from pc.hashing import TESTING_CODE, TRAINING_CODE, code_hash, digest
@@ -107,6 +107,8 @@ def expand(params: Params, study: StudySettings) -> dict[Settings, set[Report]]:
 
 
 def _expand_grid(params: Params, study: StudySettings, grid: Grid) -> Iterator[tuple[Settings, set[Report]]]:
+    if any("task.shots" in dict(flatten(layer)) for layer in (study.set, grid.set)):
+        raise UserError("A study takes its shots from its `shots:` list, not from task.shots.")
     variants = [choose({"default": {}} | params.variants, name, "variant") for name in grid.variants]
     datasets, shots, seeds = (
         grid.datasets or study.datasets,

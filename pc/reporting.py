@@ -35,7 +35,7 @@ def _inputs(study: Study) -> str:
 
 
 def _outputs(study: Study) -> list[tuple[str, str]]:
-    return _content([*study.results.rglob("*"), *study.figures.rglob("*")])
+    return _content(path for folder in (study.results, study.figures) for path in folder.rglob("[!.]*"))
 
 
 def _content(paths: Iterable[Path]) -> list[tuple[str, str]]:

@@ -9,8 +9,9 @@ from pc.engine.checkpoints import load_model
 from pc.engine.devices import make_executor
 from pc.engine.evaluate import evaluate
 from pc.errors import UserError
+from pc.methods.learner import initial_weights
 from pc.progress import progress_bar
-from pc.records import MODEL_FILE, Evaluation, Exam, RunRecord
+from pc.records import MODEL_FILE, RUN_FILE, Evaluation, Exam, RunRecord
 
 
 def examine(
@@ -26,5 +27,8 @@ def examine(
     if settings.inner is None and max(exam.steps) > 0:
         raise UserError(f"{settings.method} has no inner loop, so it can be tested only with 0 steps.")
     members = load_model(folder / MODEL_FILE, device)
+    shapes = {name: value.shape for name, value in initial_weights(settings, data.shape).items()}
+    if not members or any({name: value.shape for name, value in each.items()} != shapes for each in members):
+        raise UserError(f"{folder / MODEL_FILE} does not fit the settings in its {RUN_FILE}.")
     with progress_bar("test episode", exam.episodes, note=note) as advance:
         return evaluate(settings, members, store, exam, make_executor(settings, store, device), advance)

@@ -106,9 +106,11 @@ def _train_until(
     while trainer.progress.done < batch:
         due = time.monotonic() + CHECKPOINT_EVERY_SECONDS
         with stopping_afterwards() as signals:
-            while trainer.progress.done < batch and not signals and time.monotonic() < due:
+            for _ in range(trainer.progress.done, batch):
                 trainer.step()
                 advance(1)
+                if signals or time.monotonic() >= due:
+                    break
             save()
 
 

@@ -12,6 +12,8 @@ def downloads(wildcards):
 
 
 rule data:
+    message:
+        "Every dataset is prepared"
     localrule: True
     input:
         [source.manifest for source in sources.values()],
@@ -19,6 +21,8 @@ rule data:
 
 rule download:
     """On the submitting host, since compute nodes may have no internet."""
+    message:
+        "Downloading {wildcards.dataset}"
     localrule: True
     output:
         temp(touch("scratch/jobs/{dataset}-{key}.fetched")),
@@ -27,6 +31,8 @@ rule download:
 
 
 rule prepare:
+    message:
+        "Preparing {wildcards.dataset}"
     input:
         downloads,
     output:

@@ -6,9 +6,11 @@ stale = not (all(run.evaluation.exists() for run in study.runs) and reporting.re
 
 
 rule report:
+    message:
+        "Making the tables and figures"
     localrule: True
     input:
-        rules.runs.input if stale else [],
+        [run.evaluation if stale else ancient(run.evaluation) for run in study.runs],
     output:
         report(study.results / "report.html", caption="../captions/report.rst", category="Report"),
         report(study.results / "metrics.csv", caption="../captions/metrics.rst", category="Report"),
@@ -20,13 +22,6 @@ rule report:
         f"logs/report/{study.name}.log",
     shell:
         "{PC} report {study.name} > {log} 2>&1"
-
-
-rule all:
-    default_target: True
-    localrule: True
-    input:
-        rules.report.output,
 
 
 onsuccess:

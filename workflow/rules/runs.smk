@@ -29,6 +29,8 @@ ruleorder: evaluate > train
 
 
 rule runs:
+    message:
+        "Every run is finished"
     localrule: True
     input:
         [run.evaluation for run in study.runs] if study else [],
@@ -36,6 +38,8 @@ rule runs:
 
 rule train:
     """Train, from a checkpoint if there is one, and test in the same process."""
+    message:
+        "Training {wildcards.dataset}/{wildcards.run}"
     input:
         prepared_data,
     output:
@@ -48,6 +52,8 @@ rule train:
 
 rule evaluate:
     """Test a finished run in a new way."""
+    message:
+        "Testing {wildcards.dataset}/{wildcards.run}"
     input:
         prepared_data,
         trained_model,

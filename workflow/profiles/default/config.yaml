@@ -5,3 +5,4 @@ nolock: true  # each run has a lock of its own, which a kill -9 does not leave b
 rerun-incomplete: true
 rerun-triggers: mtime  # a path names its content, so Snakemake's own records must trigger nothing
 scheduler: greedy
+quiet: [reason, host]

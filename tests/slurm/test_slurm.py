@@ -1,0 +1,96 @@
+"""slurm/config.yaml as shipped, on a real SLURM."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+from project import Project, finish, one_long_run, wait_for
+
+pytestmark = pytest.mark.slurm
+SNAKEMAKE = "snakemake --profile slurm all"
+
+
+def on_cluster(cluster, folder, changes=None):
+    project = Project.create(folder, changes, **cluster.environment)
+    project.environment["PATH"] = f"{cluster.bin}{os.pathsep}{project.environment['PATH']}"
+    project.configure({"device": "auto"})
+    return project
+
+
+def jobs_of(cluster, project):
+    lines = cluster.ask("scontrol", "--oneliner", "show", "job").splitlines()
+    return [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines if f"WorkDir={project.folder} " in line]
+
+
+def test_a_study_gives_the_local_metrics_and_trains_on_the_gpu_partition(cluster, tmp_path):
+    project, local = on_cluster(cluster, tmp_path / "project"), Project.create(tmp_path / "local")
+    snakemake = project.start(f"{SNAKEMAKE} --config device=cpu")
+    local.run("snakemake all")
+    finish(snakemake)
+    assert project.metrics() == local.metrics()
+    asked = [(job["Partition"], "gpu:1" in job.get("TresPerJob", "")) for job in jobs_of(cluster, project)]
+    assert asked == [("cpu", False), ("gpu", True), ("gpu", True)]
+
+
+def test_a_job_without_its_promised_gpu_fails_and_its_retry_asks_for_more(cluster, tmp_path):
+    project = on_cluster(cluster, tmp_path / "project", one_long_run(4))
+    project.run("pc prepare glyphs")
+    project.environment["CUDA_VISIBLE_DEVICES"] = ""
+    assert "SLURM gave this job a GPU, but torch finds none" in project.run(
+        f"{SNAKEMAKE} --retries 1", succeeds=False
+    )
+    asked = [(job["MinMemoryNode"], job["TimeLimit"]) for job in jobs_of(cluster, project)]
+    assert asked == [("12000M", "01:00:00"), ("24000M", "02:00:00")]
+    assert project.models() == {}
+
+
+def test_scancel_and_time_limits_end_on_the_weights_of_an_undisturbed_run(cluster, tmp_path):
+    local = Project.create(tmp_path / "local", one_long_run(1500))
+    local.run("snakemake runs")
+    project = on_cluster(cluster, tmp_path / "project", one_long_run(1500))
+    project.run("pc prepare glyphs")
+    # The one retry goes on the scancel, so the time limits must need none.
+    snakemake = project.start(f"{SNAKEMAKE} --retries 1 --config device=cpu")
+    trainers = []
+
+    def next_job():
+        """Wait for a new process to save progress. Gives its job's number."""
+
+        def new_trainer():
+            for process in psutil.process_iter(["cmdline", "cwd"]):
+                running = process.info["cmdline"] and process.info["cmdline"][-3:-1] == ["job", "run"]
+                if running and process.info["cwd"] == str(project.folder) and process not in trainers:
+                    return process
+            return None
+
+        trainers.append(wait_for(new_trainer))
+        saved = project.checkpoint_time()
+        wait_for(lambda: project.checkpoint_time() > saved)
+        return cluster.ask("squeue", "-h", "-t", "RUNNING", "-o", "%i")
+
+    def warned():
+        pending = re.search(r"ShdPnd:\s*(\w+)", Path(f"/proc/{trainers[-1].pid}/status").read_text())[1]
+        return int(pending, 16) >> (signal.SIGTERM - 1) & 1
+
+    cancelled = next_job()
+    trainers[-1].suspend()
+    assert re.search(r"^running .* batch [\d,]+ of 1,500", project.run("pc plan"), re.M)
+    cluster.ask("scancel", cancelled)
+
+    job = next_job()
+    trainers[-1].suspend()  # or it would finish before SLURM next looks at the clock
+    cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=1")
+    wait_for(warned)
+    cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=60")
+    trainers[-1].resume()
+
+    assert next_job() == job
+    cluster.ask("scancel", "--signal=TERM", job)  # the same warning again, without the wait
+
+    finish(snakemake)
+    ended = [(job["JobState"], job["Restarts"]) for job in jobs_of(cluster, project)]
+    assert ended == [("CANCELLED", "0"), ("COMPLETED", "2")]
+    assert project.models() == local.models() != {}

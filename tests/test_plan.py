@@ -1,0 +1,163 @@
+import ast
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from samples import METHODS, PARAMS, ROOT
+
+from pc import hashing
+from pc.config import load_params, parse_assignments
+from pc.errors import UserError
+from pc.plan import plan
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def planned(study, *assignments):
+    params = load_params(ROOT / "params.yaml", parse_assignments(assignments))
+    return plan(params.model_copy(update={"study": study}))
+
+
+def names(study):
+    return {run.name for run in study.runs}
+
+
+def test_the_papers_grid():
+    runs = planned("paper").runs
+    shown = Counter(report for run in runs for report in run.reports)
+    datasets, shots, seeds = 4, 2, 3
+    assert shown == {
+        "table1": 2 * shots * seeds,
+        "table2": 8 * datasets * shots * seeds,
+        "table3": 3 * datasets * seeds,
+        "table5": 4 * shots * seeds,
+        "steps": 4 * datasets * shots * seeds,
+        "attention": 2 * datasets * shots,
+    }
+    assert len({run.name for run in runs}) == len(runs) == 236
+    assert all(run.exam.steps == tuple(range(1, 11)) for run in runs if "steps" in run.reports)
+    assert (
+        len(planned("paper", "studies.paper.retrain=true").runs) == 236 + 864 - 6
+    )  # Table 1 has six of them
+
+
+def test_studies_share_runs():
+    assert names(planned("omniglot")) < names(planned("paper"))
+
+
+def test_smoke_skips_what_it_would_have_to_download():
+    assert planned("smoke").skipped == [
+        "omniglot",
+        "mini_imagenet",
+        "tiered_imagenet",
+        "aircraft",
+        "quickdraw",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("assignment", "renamed"),
+    [
+        ("defaults.train.rate=0.002", set(METHODS)),
+        ("defaults.train.rate=1e-3", set()),  # PyYAML reads this as text
+        ("defaults.test.episodes=10", set()),
+        ("datasets.aircraft.train.rate=0.5", set()),
+        ("defaults.inner.rate=0.2", set(METHODS) - {"protonet"}),
+        ("defaults.attention.key_size=8", {method for method in METHODS if "context" in method}),
+        ("defaults.head.pca_threshold=0.5", {"pca"}),
+        ("defaults.attention.loss_from=0.5", set()),
+        ("defaults.head.xavier=false", {"protomaml", "pca", "protocontext_prototypes", "protocontext_head"}),
+    ],
+)
+def test_a_setting_renames_only_the_runs_that_it_affects(assignment, renamed):
+    before = names(planned("omniglot"))
+    runs = [run for run in planned("omniglot", assignment).runs if "table2" in run.reports]
+    assert {run.settings.method for run in runs if run.name not in before} == renamed
+
+
+@pytest.mark.parametrize(
+    ("method", "assignments", "options"),
+    [
+        ("protonet", [], ()),
+        ("protomaml", ["head.xavier=false", "inner.second_order=true"], ("unscaled", "second_order")),
+        ("maml", ["head.xavier=false", "attention.loss=true", "train.iterations=5"], ()),
+        ("maml", ["inner.rate=0.5", "train.ensemble=5"], ("ensemble", "inner.rate=0.5")),
+        ("maml", ["train.ensemble=3"], ("train.ensemble=3",)),
+    ],
+)
+def test_options_name_what_differs_from_the_method(method, assignments, options):
+    assert PARAMS.options(PARAMS.settings("omniglot", method, parse_assignments(assignments))) == options
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("defaults.train.iteratons=5", "train.iteratons: unknown setting"),
+        ("defaults.task.ways=1", "task.ways: .*greater than or equal to 2"),
+        ("defaults.task.ways=5000", "over the limit"),
+        ("defaults.inner.rate=.nan", "inner.rate"),
+        ("defaults.inner.steps=0", "never sees the support set"),
+        ("device=gpu", "device: .*'cuda'"),
+        ("studies.demo.datasets=[omniglott]", "Unknown dataset 'omniglott'. Choose from: glyphs"),
+        ("studies.demo.grids.accuracy.variants=[nope]", "Unknown variant"),
+        (
+            "studies.demo.grids.x={methods: [maml], set: {train: {rate: 0.5}}}",
+            "twice, with different settings",
+        ),
+        ("studies.demo.set.task.shots=2", "`shots:`"),
+        ("studies.demo.set.seed=2", "seed"),
+        ("study=../up", "study: "),
+    ],
+)
+def test_bad_settings_are_named(assignment, message):
+    with pytest.raises(UserError, match=message):
+        planned("demo", assignment)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_params_as_windows_saves_them(encoding, tmp_path):
+    (tmp_path / "params.yaml").write_text(
+        (ROOT / "params.yaml").read_text(), encoding=encoding, newline="\r\n"
+    )
+    assert load_params() == PARAMS
+
+
+def test_the_code_hash_sees_only_code_and_is_the_same_on_every_python():
+    def hashed(source):
+        return hashing.digest(hashing._outline(ast.parse(source)))
+
+    source = "def f(x, k=0):\n    return x + 1 if k else f'{x}é'\n"
+    assert hashed(source) == hashed('"""Doc."""\n\n' + source.replace(":\n", ':  # why\n    """What."""\n'))
+    assert (
+        len({hashed(source.replace(*edit)) for edit in [("", ""), ("1", "1.0"), ("+", "-"), ("0", "None")]})
+        == 4
+    )
+    assert hashed(source) == "9a666cdf98"
+
+
+def test_all_that_training_imports_for_its_numbers_is_hashed():
+    hashed = {path for pattern in hashing.TRAINING_CODE for path in hashing.PACKAGE.glob(pattern)}
+    imported = {
+        node.module
+        for path in hashed
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("pc.")
+    }
+    covered = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__") for path in hashed
+    }
+    no_arithmetic = {"data.store", "errors", "hashing", "progress", "records", "settings"}
+    assert {module.removeprefix("pc.") for module in imported - covered} - {"engine"} <= no_arithmetic
+
+
+def test_planning_imports_no_numerical_library():
+    script = "import sys, pc.cli, pc.jobs, pc.reporting, pc.status\n"
+    script += "pc.plan.plan(pc.config.load_params(), 'paper'); print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"torch", "numpy", "pandas", "matplotlib", "requests"} & set(modules.split())
