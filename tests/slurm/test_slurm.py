@@ -31,8 +31,17 @@ def test_a_study_gives_the_local_metrics_and_trains_on_the_gpu_partition(cluster
     local.run("snakemake all")
     finish(snakemake)
     assert project.metrics() == local.metrics()
-    asked = [(job["Partition"], "gpu:1" in job.get("TresPerJob", "")) for job in jobs_of(cluster, project)]
+    asked = [(job["Partition"], "gpu:1" in job.get("TresPerNode", "")) for job in jobs_of(cluster, project)]
     assert asked == [("cpu", False), ("gpu", True), ("gpu", True)]
+
+
+def test_runs_can_share_a_card_in_one_job(cluster, tmp_path):
+    project = on_cluster(cluster, tmp_path / "project")
+    project.run("pc prepare glyphs")
+    project.edit("slurm/config.yaml", "# group", "group")
+    project.run(f"{SNAKEMAKE} --config device=cpu")
+    (job,) = jobs_of(cluster, project)
+    assert job["TresPerNode"].endswith("gpu:1") and len(project.models()) == 2
 
 
 def test_a_job_without_its_promised_gpu_fails_and_its_retry_asks_for_more(cluster, tmp_path):
@@ -60,6 +69,7 @@ def test_scancel_and_time_limits_end_on_the_weights_of_an_undisturbed_run(cluste
         """Wait for a new process to save progress. Gives its job's number."""
 
         def new_trainer():
+            assert snakemake.poll() is None, snakemake.stdout.read()
             for process in psutil.process_iter(["cmdline", "cwd"]):
                 running = process.info["cmdline"] and process.info["cmdline"][-3:-1] == ["job", "run"]
                 if running and process.info["cwd"] == str(project.folder) and process not in trainers:

@@ -30,6 +30,7 @@ onsuccess:
 
 
 onerror:
+    jobs.restore_runs()  # a job that holds several runs loses all its outputs when one fails
     if any(run.evaluation.exists() for run in study.runs):
         reporting.report(study)
         print(f"{study.results / 'report.html'} shows what is finished.", file=sys.stderr)
