@@ -19,7 +19,9 @@ test-slurm: install
 	$(BIN)/pytest -m slurm
 
 bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.around
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

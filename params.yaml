@@ -2,7 +2,7 @@
 
 study: demo
 device: auto  # auto, cpu or cuda
-runs_per_gpu: 2  # on a workstation; SLURM gives each run a card of its own
+runs_per_gpu: 2  # on a workstation; for SLURM, see slurm/config.yaml
 pin_code: null  # a code hash from `pc plan`: go on using the runs that it made
 
 data:
@@ -14,7 +14,7 @@ data:
 defaults:
   task:
     ways: 5
-    shots: 1
+    shots: 1  # for `pc train`; a study lists its own
     queries: 15  # per class
     within_group: true  # draw a task's classes from one group, such as an alphabet
     rotate: false  # in training, turn each class by a multiple of 90 degrees

@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic_core import ValidationError
 from typer import Argument, Option
+
+from pc.errors import Stopped, UserError, describe
+from pc.signals import stopping_at_once
 
 if TYPE_CHECKING:
     from pc.config import Params
@@ -73,7 +77,11 @@ def train(
     params = _params(device)
     flags = {"task.ways": ways, "task.shots": shots, "inner.steps": steps, "train.iterations": iterations}
     stated = [f"{key}={value}" for key, value in flags.items() if value is not None]
-    settings = params.settings(dataset, method, parse_assignments([*(assignments or []), *stated]), seed=seed)
+    layer = parse_assignments([*(assignments or []), *stated])
+    settings = params.settings(dataset, method, layer, seed=seed)
+    for part in layer:
+        if getattr(settings, part) is None:
+            print(f"{method} has no `{part}` part, so those settings do not apply.", file=sys.stderr)
 
     from pc.engine import devices, training
 
@@ -120,11 +128,20 @@ def evaluate(
 
 
 @app.command()
-def report(name: StudyName = None) -> None:
+def report(
+    name: StudyName = None,
+    complete: Annotated[bool, Option("--complete", help="Fail unless every run is finished.")] = False,
+) -> None:
     """Make a study's tables, figures and page from the runs that are finished."""
     from pc import reporting
 
     study = _study(_params(), name)
+    missing = sum(not run.evaluation.exists() for run in study.runs)
+    if missing == len(study.runs) or (missing and complete):
+        raise UserError(
+            f"{missing} of the {len(study.runs)} runs are not finished with today's settings and code, "
+            f"so {study.results} is left as it is. Run the study first."
+        )
     reporting.report(study)
     print(f"Wrote {study.results / 'report.html'}, its tables, and {study.figures}.")
 
@@ -198,11 +215,6 @@ def _step_counts(text: str) -> tuple[int, ...]:
 
 
 def main() -> None:
-    from pydantic_core import ValidationError
-
-    from pc.errors import Stopped, UserError, describe
-    from pc.signals import stopping_at_once
-
     try:
         with stopping_at_once():
             app(prog_name="pc")

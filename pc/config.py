@@ -1,5 +1,6 @@
 """params.yaml as typed values, and the layers that make one run's settings."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, reduce
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import yaml
 from pydantic import Field, ValidationError
 
-from pc.errors import UserError, describe
+from pc.errors import UserError, describe, unknown
 from pc.hashing import PACKAGE
 from pc.settings import Section, Seed, Settings
 
@@ -101,13 +102,13 @@ class Params(Section):
 
 def _without_unused(settings: Settings, absent: list[str]) -> Layer:
     """What a method cannot use must not rename its runs, so it is taken out or given a fixed value."""
-    values = settings.model_dump() | dict.fromkeys(absent)
+    values: Layer = settings.model_dump() | dict.fromkeys(absent)
     if settings.head.start != "pca":
         values["head"]["pca_threshold"] = 0.0
     if not settings.head.from_support:
         values["head"] |= {"xavier": True, "gradient": False}
     if values["attention"] and not values["attention"]["loss"]:
-        values["attention"]["loss_from"] = 0.0
+        values["attention"]["loss_from"] = 0.2
     return values
 
 
@@ -119,9 +120,12 @@ def load_params(path: Path = PARAMS, overrides: Mapping[str, Any] | None = None)
     if isinstance(own.get("studies"), dict):  # whole, so that a grid taken out of a study stays out
         values["studies"] = shipped["studies"] | own["studies"]
     try:
-        return Params.model_validate(merge(values, overrides or {}))
+        params = Params.model_validate(merge(values, overrides or {}))
     except ValidationError as error:
         raise UserError(f"Bad settings in {path}: {describe(error)}") from error
+    for name in params.datasets:
+        choose(shipped["datasets"], name, "dataset")
+    return params
 
 
 def parse_assignments(assignments: Iterable[str]) -> Layer:
@@ -140,7 +144,7 @@ def parse_assignments(assignments: Iterable[str]) -> Layer:
 
 def choose(named: Mapping[str, T], name: str, kind: str) -> T:
     if name not in named:
-        raise UserError(f"Unknown {kind} '{name}'. Choose from: {', '.join(named)}.")
+        raise UserError(unknown(kind, name, named))
     return named[name]
 
 
@@ -177,8 +181,17 @@ def _read(path: Path) -> Layer:
     return values
 
 
+class _Loader(yaml.SafeLoader):
+    """Reads 1e-3 as a number, as DVC does."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
 def _parse(text: bytes | str, origin: str) -> Any:
     try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{origin} is not valid YAML: {error}") from error

@@ -1,5 +1,8 @@
 """The ways in which a command ends early without a traceback."""
 
+from collections.abc import Collection
+from difflib import get_close_matches
+
 from pydantic_core import ValidationError
 
 
@@ -7,12 +10,17 @@ class UserError(Exception):
     """A cause that the user can fix. Commands print its message without a traceback."""
 
 
+def unknown(kind: str, name: str, known: Collection[str]) -> str:
+    nearest = "".join(f" Did you mean '{match}'?" for match in get_close_matches(name.lower(), known, 1, 0.5))
+    return f"Unknown {kind} '{name}'.{nearest} Choose from: {', '.join(known)}."
+
+
 def describe(error: ValidationError) -> str:
     """Name each bad key and what is wrong with it, on one line."""
     problems = []
     for problem in error.errors():
         key = ".".join(map(str, problem["loc"]))
-        message = "unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        message = problem["msg"].removeprefix("Value error, ")
         problems.append(f"{key}: {message}" if key else message)
     return "; ".join(problems)
 

@@ -47,9 +47,9 @@ def _cost(study: Study, runs: list[Run], wanted: Device) -> tuple[dict[str, floa
     import torch  # here, so that a finished study is shown at once
 
     from pc.engine import cost, provenance
-    from pc.engine.devices import choose_device
 
-    device = choose_device(wanted)
+    # Not `choose_device`: a login node has no GPU, whatever the jobs will have.
+    device = torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
     torch.set_num_threads(1)  # as in the workflow
     shapes = {name: source.shape for name, source in study.sources.items()}
     seconds = {run.name: cost.run_seconds(run, shapes[run.settings.dataset], device) for run in runs}

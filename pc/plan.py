@@ -30,10 +30,7 @@ class Run:
 
     @cached_property
     def name(self) -> str:
-        settings, task = self.settings, self.settings.task
-        content = digest(settings.for_training(), self.data_key, self.code)
-        label = f"{settings.method}-{task.ways}way-{task.shots}shot-seed{settings.seed}"
-        return f"{settings.dataset}/{label}-{content}"
+        return run_name(self.settings, self.data_key, self.code)
 
     @property
     def folder(self) -> Path:
@@ -69,6 +66,11 @@ class Study:
     @property
     def figures(self) -> Path:
         return FIGURES / self.name
+
+
+def run_name(settings: Settings, data_key: str, code: str) -> str:
+    label = f"{settings.method}-{settings.task.ways}way-{settings.task.shots}shot-seed{settings.seed}"
+    return f"{settings.dataset}/{label}-{digest(settings.for_training(), data_key, code)}"
 
 
 def training_code() -> str:
@@ -107,9 +109,9 @@ def expand(params: Params, study: StudySettings) -> dict[Settings, set[Report]]:
 
 
 def _expand_grid(params: Params, study: StudySettings, grid: Grid) -> Iterator[tuple[Settings, set[Report]]]:
-    if any("task.shots" in dict(flatten(layer)) for layer in (study.set, grid.set)):
-        raise UserError("A study takes its shots from its `shots:` list, not from task.shots.")
     variants = [choose({"default": {}} | params.variants, name, "variant") for name in grid.variants]
+    if any("task.shots" in dict(flatten(layer)) for layer in (study.set, grid.set, *variants)):
+        raise UserError("A study takes its shots from its `shots:` list, not from task.shots.")
     datasets, shots, seeds = (
         grid.datasets or study.datasets,
         grid.shots or study.shots,

@@ -86,6 +86,7 @@ class RunRecord(RunStart):
     commit: str | None
     packages: dict[str, str]
     hardware: str
+    executor: str = "loop"
     seconds: float
     best_iterations: list[int]  # the checkpoints in model.safetensors, best first
 

@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Positive = Annotated[float, Field(gt=0)]
+from pc.errors import unknown
+
+Positive = Annotated[float, Field(gt=0, le=1e38)]  # what a float32 holds
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Episodes = Annotated[int, Field(ge=2, le=1_000_000)]
@@ -14,7 +16,15 @@ MAX_TASK_IMAGES = 5000
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: object) -> object:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("setting", str(key), cls.model_fields))
+        return values
 
 
 class TaskSettings(Section):
@@ -71,7 +81,7 @@ class TrainSettings(Section):
     iterations: int = Field(ge=1, le=100_000_000)
     tasks: int = Field(ge=1, le=1024)
     rate: Positive
-    final_rate: float = Field(ge=0)
+    final_rate: float = Field(ge=0, le=1e38)
     clamp: Positive | None
     val_every: int = Field(ge=1)
     val_episodes: int = Field(ge=1, le=1_000_000)

@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from pc.errors import UserError
 from pc.hashing import digest
 from pc.jobs import PAUSED_FILE, WORK
 from pc.locks import in_use, writing_to
-from pc.plan import LOGS, RUNS, Run, Study, expand, training_code
+from pc.plan import LOGS, RUNS, Run, Study, expand, run_name, training_code
 from pc.records import PROGRESS_FILE, RUN_FILE, START_FILE, RunStart
 
 State = Literal["done", "running", "failed", "waiting"]
@@ -98,8 +99,8 @@ def remove_run(name: Path) -> None:
 def _stored(root: Path) -> Iterator[tuple[Path, RunStart]]:
     """The workflow's runs. Folders that a user named, and those that cannot be read, are left alone."""
     for file in (START_FILE, RUN_FILE):
-        for path in root.glob(f"*/*way-*shot-seed*-{'?' * 10}/{file}"):
-            try:
-                yield path.parent.relative_to(root), RunStart.read(path)
-            except UserError:
-                continue
+        for path in root.glob(f"*/*/{file}"):
+            with suppress(UserError):
+                name, start = path.parent.relative_to(root), RunStart.read(path)
+                if name == Path(run_name(start.settings, start.data.key, start.code)):
+                    yield name, start

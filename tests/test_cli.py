@@ -48,24 +48,26 @@ def test_run_json_says_what_made_the_run(pc, folder):
 
 def test_prepare_and_plan(pc):
     assert "4,000 images in 200 classes" in pc("prepare glyphs")
-    assert "0 done, 26 waiting" in pc("plan")
+    assert "0 done, 26 waiting" in pc("plan --device cuda")  # as on a login node
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (f"{TRAIN} --method mamel --out new", "Unknown method 'mamel'. Choose from: protonet"),
+        (f"{TRAIN} --method mamel --out new", "Unknown method 'mamel'. Did you mean 'maml'?"),
         (f"{TRAIN} --method maml --ways 21 --out new", "needs 21 classes"),
         (f"{TRAIN} --method maml --shots 0 --out new", "task.shots"),
         (f"{TRAIN} --method maml --set train.rate --out new", "section.key=value"),
         (f"{TRAIN} --method maml --set train=3 --out new", "train"),
-        (f"{TRAIN} --method maml --set attention.los=true --out new", "attention.los: unknown setting"),
+        (f"{TRAIN} --method maml --set attention.los=true --out new", "'los'. Did you mean 'loss'?"),
         (f"{TRAIN} --method maml --out run", "holds another run: method is protomaml, not maml"),
         (f"{TRAIN} --method maml --out run/run.json/new", "Not a directory"),
         ("evaluate nowhere", "no run folder"),
         ("evaluate run --steps 3-1", "not of the form"),
         ("evaluate run --steps 101", "less than or equal to 100"),
         ("evaluate run --episodes 1", "episodes"),
+        ("report", "26 of the 26 runs are not finished"),
+        (f"{TRAIN} --method maml --shots 30 --out new", "has 20 images, but a task needs 32"),
         ("plan nope", "Unknown study"),
         ("prepare tiered_imagenet", "accept_imagenet_terms"),
     ],

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import CPU
 
-from pc.data.episodes import SPLITS, Episodes, Loader
+from pc.data.collection import SPLITS
+from pc.data.episodes import Episodes, Loader
 from pc.data.store import ImageClass
 from pc.errors import UserError
 from pc.records import DataRecord
@@ -88,8 +89,8 @@ def test_tasks_across_alphabets_mix_them():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"ways": 16}, "16 classes in one group .* val split has 15"),
-        ({"shots": 7}, "10 images each .* has 0"),
+        ({"ways": 16}, "needs 16 classes, but the val split's largest group, val15, has 15"),
+        ({"shots": 7}, "Class 'val3/0' has 6 images, but a task needs 10"),
     ],
 )
 def test_a_task_that_the_data_cannot_supply_is_refused(changes, message):

@@ -63,7 +63,7 @@ def test_smoke_skips_what_it_would_have_to_download():
     ("assignment", "renamed"),
     [
         ("defaults.train.rate=0.002", set(METHODS)),
-        ("defaults.train.rate=1e-3", set()),  # PyYAML reads this as text
+        ("defaults.train.rate=1e-3", set()),
         ("defaults.test.episodes=10", set()),
         ("datasets.aircraft.train.rate=0.5", set()),
         ("defaults.inner.rate=0.2", set(METHODS) - {"protonet"}),
@@ -96,13 +96,16 @@ def test_options_name_what_differs_from_the_method(method, assignments, options)
 @pytest.mark.parametrize(
     ("assignment", "message"),
     [
-        ("defaults.train.iteratons=5", "train.iteratons: unknown setting"),
+        ("defaults.train.iteratons=5", "train: Unknown setting 'iteratons'. Did you mean 'iterations'?"),
         ("defaults.task.ways=1", "task.ways: .*greater than or equal to 2"),
         ("defaults.task.ways=5000", "over the limit"),
         ("defaults.inner.rate=.nan", "inner.rate"),
         ("defaults.inner.steps=0", "never sees the support set"),
         ("device=gpu", "device: .*'cuda'"),
-        ("studies.demo.datasets=[omniglott]", "Unknown dataset 'omniglott'. Choose from: glyphs"),
+        ("studies.demo.datasets=[omniglott]", "Unknown dataset 'omniglott'. Did you mean 'omniglot'?"),
+        ("datasets.aircraf.train.rate=1", "Did you mean 'aircraft'?"),
+        ("defaults.inner.rate=1e39", "inner.rate"),
+        ("defaults.inner.rate=2020-13-45", "not valid YAML"),
         ("studies.demo.grids.accuracy.variants=[nope]", "Unknown variant"),
         (
             "studies.demo.grids.x={methods: [maml], set: {train: {rate: 0.5}}}",
@@ -116,6 +119,11 @@ def test_options_name_what_differs_from_the_method(method, assignments, options)
 def test_bad_settings_are_named(assignment, message):
     with pytest.raises(UserError, match=message):
         planned("demo", assignment)
+
+
+def test_a_variant_keeps_its_name_however_its_number_is_written():
+    study = planned("demo", "variants.fast.train.rate=1e-2", "studies.demo.grids.unscaled.variants=[fast]")
+    assert [run.settings.train.rate for run in study.runs if run.options == ("fast",)] == [0.01, 0.01]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -150,7 +158,16 @@ def test_all_that_training_imports_for_its_numbers_is_hashed():
     covered = {
         ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__") for path in hashed
     }
-    no_arithmetic = {"data.store", "errors", "hashing", "progress", "records", "settings"}
+    no_arithmetic = {
+        "data.collection",
+        "data.store",
+        "engine.self_check",
+        "errors",
+        "hashing",
+        "progress",
+        "records",
+        "settings",
+    }
     assert {module.removeprefix("pc.") for module in imported - covered} - {"engine"} <= no_arithmetic
 
 

@@ -1,6 +1,7 @@
 """However training is interrupted, it ends on the bytes of an undisturbed run."""
 
 import errno
+import math
 import os
 import random
 import signal
@@ -14,6 +15,7 @@ from pc.engine import training
 from pc.engine.trainer import Trainer
 from pc.engine.training import train
 from pc.errors import Stopped, UserError
+from pc.methods import losses
 from pc.signals import stopping_at_once
 
 # Every schedule is in play, and both phases of the loss.
@@ -80,6 +82,20 @@ def test_a_long_epoch_is_saved_by_the_clock(expected, tmp_path, monkeypatch, cap
     interrupt(tmp_path, monkeypatch, 5, lambda: {}["a crash"])
     train(SETTINGS, noise_store(), tmp_path, CPU)
     assert "Resuming from batch 5." in capsys.readouterr().err
+    assert result(tmp_path) == expected
+
+
+def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(expected, tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        error = interrupt(
+            tmp_path,
+            monkeypatch,
+            7,
+            lambda: patch.setattr(losses, "cross_entropy", lambda logits, _: logits.sum() * math.nan),
+        )
+    assert "diverged by batch 9" in str(error)
+    train(SETTINGS, noise_store(), tmp_path, CPU)
+    assert "Resuming from batch 6." in capsys.readouterr().err
     assert result(tmp_path) == expected
 
 

@@ -106,10 +106,17 @@ def test_weights_from_before_the_attention_loss_are_never_kept(tmp_path):
     assert sorted(train(settings, noise_store(), tmp_path, CPU).best_iterations) == [4, 6]
 
 
-def test_divergence_is_an_error_and_no_result(tmp_path):
+@pytest.mark.parametrize("assignment", ["inner.rate=1e38", "train={rate: 1e30, iterations: 1}"])
+def test_divergence_is_an_error_and_no_result(assignment, tmp_path):
     with pytest.raises(UserError, match="diverged"):
-        train(small("pca", "inner.rate=1e38"), noise_store(), tmp_path, CPU)
+        train(small("pca", assignment), noise_store(), tmp_path, CPU)
     assert not (tmp_path / "run.json").exists()
+
+
+def test_an_answer_that_overflowed_is_wrong():
+    settings = small("maml", "inner.rate=1e38")
+    scores = examine(settings, [initial_weights(settings, SHAPE)], steps=(2,)).scores
+    assert [score.accuracy for score in scores] == [0, 0]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -90,8 +90,20 @@ def test_new_numerical_code_retrains_unless_pinned_and_deletes_nothing_unasked(p
     assert "pin_code" in (project.folder / "results/tiny/report.html").read_text()
 
     project.configure({"pin_code": None})
+    run = next(project.folder.glob("runs/*/*"))
+    backup = shutil.copytree(run, project.folder / "runs/backup" / run.name)
     assert "Deleted 2 runs" in project.run("pc clean --delete")
-    assert project.jobs() == {"train": 2, "report": 1} and project.records() == {}
+    assert project.jobs() == {"train": 2, "report": 1} and list(project.folder.glob("runs/*/*")) == [backup]
+
+
+def test_another_training_of_a_run_is_never_mixed_with_ours(project):
+    """As when `dvc pull` brings a colleague's, made on a GPU."""
+    run = next(project.folder.glob("runs/*/protonet*"))
+    project.edit(run / "run.json", "1 thread", "a GPU")
+    next(run.glob("test-*.json")).unlink()
+    assert project.jobs() == {"evaluate": 1, "report": 1}
+    project.run("snakemake runs")
+    assert "a GPU" in project.records()[run.name] and project.jobs().keys() <= {"report"}
 
 
 def test_a_queued_job_refuses_code_that_has_changed(project):

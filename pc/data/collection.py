@@ -11,6 +11,9 @@ Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 ClassSplit = Mapping[str, Split]  # by class name
 
+# Mean and deviation by count of channels. Drawings stay as they are; photographs get ImageNet's.
+NORMALISATION = {1: ((0.0,), (1.0,)), 3: ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))}
+
 
 @dataclass(frozen=True)
 class Collection:

@@ -7,12 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pc.data.collection import SPLITS, Split
 from pc.data.store import ImageClass
 from pc.errors import UserError
 from pc.records import DataRecord
 from pc.settings import TaskSettings
-
-SPLITS = ("train", "val", "test")
 
 
 class Episode(NamedTuple):
@@ -40,7 +39,7 @@ class Episodes:
     def __init__(
         self,
         classes: Sequence[ImageClass],
-        split: str,
+        split: Split,
         task: TaskSettings,
         seed: int = 0,
         noise_size: int = 0,
@@ -49,27 +48,25 @@ class Episodes:
         self.rotate = task.rotate and split == "train"
         self.key = (seed if split == "train" else 0, SPLITS.index(split))
 
-        needed = task.shots + task.queries
-        members = [member for member in classes if member.split == split]
         groups: dict[str, list[ImageClass]] = {}
-        for member in members:
-            if member.count >= needed:
-                groups.setdefault(member.group if task.within_group else "", []).append(member)
-        small_groups = [name for name, group in groups.items() if len(group) < task.ways]
-        self.left_out = [member.name for member in members if member.count < needed] + small_groups
+        for member in (member for member in classes if member.split == split):
+            if member.count < task.shots + task.queries:
+                raise UserError(
+                    f"Class '{member.name}' has {member.count} images, but a task needs "
+                    f"{task.shots + task.queries}: {task.shots} shots and {task.queries} queries."
+                )
+            groups.setdefault(member.group if task.within_group else "", []).append(member)
+        self.left_out = [name for name, group in groups.items() if len(group) < task.ways]
+        if len(self.left_out) == len(groups):
+            largest = max(groups, key=lambda name: len(groups[name]))
+            where = f"the {split} split's largest group, {largest}," if largest else f"the {split} split"
+            raise UserError(f"A task needs {task.ways} classes, but {where} has {len(groups[largest])}.")
         # Each group as the first row and the count of its classes' images.
         self.groups = [
             np.array([(member.start, member.count) for member in group]).T
             for group in groups.values()
             if len(group) >= task.ways
         ]
-        if not self.groups:
-            where = " in one group" if any(groups) else ""
-            most = max(map(len, groups.values()), default=0)
-            raise UserError(
-                f"A task needs {task.ways} classes{where} with {needed} images each ({task.shots} shots and "
-                f"{task.queries} queries), but the {split} split has {most}."
-            )
 
     def draw(self, number: int) -> Episode:
         ways, shots, queries = self.task.ways, self.task.shots, self.task.queries

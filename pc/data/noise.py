@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from pc.data.collection import SPLITS
 from pc.data.store import ImageClass, Manifest, Store
 from pc.records import DataRecord
 
 
 def random_store(shape: tuple[int, int, int], classes: int, count: int) -> Store:
     """Noise in the form of a prepared dataset, with so many classes in each split."""
-    splits = [split for split in ("train", "val", "test") for _ in range(classes)]
+    splits = [split for split in SPLITS for _ in range(classes)]
     members = [
         ImageClass(name=str(n), split=split, group="", start=n * count, count=count)
         for n, split in enumerate(splits)

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import track
 
 from pc.data.checksums import file_checksum
-from pc.data.collection import SPLITS, ClassSplit, Collection
+from pc.data.collection import NORMALISATION, SPLITS, ClassSplit, Collection
 from pc.data.paths import DOWNLOADS, IMAGES_FILE, MANIFEST_FILE, WORKSHOP
 from pc.data.source import Source
 from pc.data.splits import read_split, split_digest
@@ -23,9 +23,6 @@ from pc.data.verify import problem_with
 from pc.errors import UserError
 from pc.hashing import digest
 from pc.records import DataRecord
-
-# Mean and deviation by count of channels. Drawings stay as they are; photographs get ImageNet's.
-NORMALISATION = {1: ((0.0,), (1.0,)), 3: ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))}
 
 
 def prepare(source: Source) -> None:

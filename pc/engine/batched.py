@@ -19,14 +19,14 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from pc.data.episodes import Episode, Task
 from pc.data.store import Store
 from pc.engine.executor import Batch, Loop, Measure, Measures, Update
-from pc.methods.learner import RATE, Learner
+from pc.engine.self_check import check_step, compare, undone
+from pc.methods.learner import Learner
 from pc.models import kernels
 from pc.models.kernels import Weights
 from pc.progress import console
 from pc.settings import Settings
 
 CHECKED_BATCHES = 3
-_TOLERANCE = 0.3  # rounding can swap a pooling's winner, or the sign that Adam's first step follows
 _MEASURED_PIXELS = 4_000_000  # at a time
 _RESIDENT_SHARE = 0.25  # of the card's free memory
 
@@ -37,12 +37,19 @@ class Batched(Loop):
         self.kernels, self.compiled = kernels.VMAP, compiled
         self.loop, self.trusted = Loop(settings, store, device), True
         on_gpu = device.type == "cuda"
+        if on_gpu:
+            torch.backends.cudnn.benchmark = True
+            torch.backends.cudnn.allow_tf32 = False  # not shown to keep the accuracy
         self.captures = on_gpu and settings.head.start != "pca"  # its SVD waits for the device
         fits = not on_gpu or store.images.nbytes < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
         self.resident = torch.from_numpy(store.images).to(device) if fits else None
         self._checked: Counter[Hashable] = Counter()
         self._replays: dict[Hashable, Callable[[Batch], None]] = {}
         self._differentiators: dict[Hashable, Callable] = {}
+
+    @property
+    def name(self) -> str:
+        return "batched" if self.trusted else self.loop.name
 
     def train(
         self,
@@ -55,7 +62,7 @@ class Batched(Loop):
         def step() -> None:
             inputs = [*self._batch(episodes), schedule]
             if phase not in self._replays:
-                with _undone(state):
+                with undone(state):
                     self._replays[phase] = self._record(
                         lambda parts: update(self, parts[:-1], parts[-1]), inputs
                     )
@@ -65,8 +72,7 @@ class Batched(Loop):
         if self.trusted and self._checked[phase] < CHECKED_BATCHES:
             self._checked[phase] += 1
             with self._on_trial():
-                for found, expected in zip(_effect(step, state), _effect(loop_step, state), strict=True):
-                    _compare(found, expected)
+                check_step(step, loop_step, state)
         if self.trusted:
             step()
         else:
@@ -103,7 +109,7 @@ class Batched(Loop):
             expected = self.loop.measure(function, first)
             with self._on_trial():
                 for name, found in self._measure(function, first).items():
-                    _compare(found, expected[name])
+                    compare(name, found, expected[name])
         return self._measure(function, episodes) if self.trusted else self.loop.measure(function, episodes)
 
     @torch.no_grad()
@@ -161,41 +167,7 @@ def _capture(step: Callable[[], None]) -> torch.cuda.CUDAGraph:
             step()
     torch.cuda.current_stream().wait_stream(warm_up)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=torch.cuda.Stream()):
+    # The outer block puts the stream back, which a failed capture does not.
+    with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, stream=torch.cuda.Stream()):
         step()
     return graph
-
-
-def _effect(step: Callable[[], None], state: Sequence[Weights]) -> list[Tensor]:
-    """How a step would change each part of the state, if the inner rates were small.
-
-    An untrained inner loop magnifies rounding. The rates' own gradients still test the inner ones.
-    """
-    with _undone(state):
-        for name, value in state[0].items():
-            if name.startswith(RATE):
-                value.detach().mul_(1e-3)
-        before = _flat(state)
-        step()
-        return [after - start for after, start in zip(_flat(state), before, strict=True)]
-
-
-@contextmanager
-def _undone(state: Sequence[Weights]) -> Iterator[None]:
-    saved = [(tensor.detach(), tensor.detach().clone()) for group in state for tensor in group.values()]
-    try:
-        yield
-    finally:
-        for tensor, value in saved:
-            tensor.copy_(value)
-
-
-def _flat(state: Sequence[Weights]) -> list[Tensor]:
-    return [torch.cat([value.detach().flatten() for value in group.values()]) for group in state]
-
-
-def _compare(found: Tensor, expected: Tensor) -> None:
-    slack = 0 if expected.is_floating_point() else 1  # a near tie may change a count of right answers
-    error, size = ((found - expected).abs() - slack).clamp(min=0).double().norm(), expected.double().norm()
-    if not error <= _TOLERANCE * size:
-        raise ArithmeticError(f"It differs from the loop by {error / size:.0%}.")

@@ -67,7 +67,8 @@ def _stand_in(settings: Settings) -> Settings:
 @cache
 def _seconds_per_image(settings: Settings, shape: Shape, device: torch.device) -> float:
     store = random_store(shape, settings.task.ways, settings.task.shots + settings.task.queries)
-    trainer, seconds = Trainer(settings, store, make_executor(settings, store, device)), []
+    executor = make_executor(settings, store, device, compiled=False)  # compiling would take minutes
+    trainer, seconds = Trainer(settings, store, executor), []
     for _ in range(3 if device.type == "cpu" else 10):  # a GPU's first batches are its self-check
         began = time.perf_counter()
         trainer.step()

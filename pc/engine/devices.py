@@ -60,15 +60,13 @@ def _gpu_place(cards: int, runs_per_gpu: int) -> Iterator[int]:
         time.sleep(1)
 
 
-def make_executor(settings: Settings, store: Store, device: torch.device) -> Loop:
+def make_executor(settings: Settings, store: Store, device: torch.device, compiled: bool = True) -> Loop:
     if device.type == "cpu":
         _keep_freed_memory()
         return Loop(settings, store, device)
     from pc.engine.batched import Batched  # here, because it imports the compiler
 
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False  # not shown to keep the accuracy
-    return Batched(settings, store, device)
+    return Batched(settings, store, device, compiled)
 
 
 def _keep_freed_memory() -> None:

@@ -34,6 +34,10 @@ class Loop:
         second_order = settings.inner is not None and settings.inner.second_order
         self.kernels = CPU if device.type == "cpu" and not second_order else PLAIN
 
+    @property
+    def name(self) -> str:
+        return "loop"
+
     def train(
         self,
         update: Update,
@@ -42,7 +46,7 @@ class Loop:
         episodes: Sequence[Episode],
         schedule: Tensor,
     ) -> None:
-        """Run `update`, which changes `state` (weights first) in place, the same way throughout a phase."""
+        """Run `update`, which changes `state` in place, by the same operations throughout a phase."""
         with self._cores():
             update(self, [part.to(self.device) for part in self._batch(episodes)], schedule.to(self.device))
 

@@ -23,16 +23,13 @@ from pc.records import PROGRESS_FILE, RUN_FILE
 
 def run_job(job: RunJob) -> None:
     run, work = job.run, WORK / job.run.name
-    # The numerical modules are imported by now, so this checks the code that will really run.
-    if code_hash(*TESTING_CODE) != run.testing_code:
-        raise UserError(f"The code has changed since {run.name} was planned. Start the workflow again.")
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(SCRATCH.resolve() / "compiled"))  # for every node
     device = choose_device(job.device)
     torch.set_num_threads(1)  # so that the result does not depend on the machine's cores
 
     with writing_to(work):
         (work / PAUSED_FILE).unlink(missing_ok=True)
-        copy_run(run.folder, work)
+        copy_run(run.folder, work, replace=True)
         before = _position(work)
         try:
             with share_gpus(device, job.runs_per_gpu):
@@ -45,7 +42,11 @@ def run_job(job: RunJob) -> None:
 
 
 def _finish(job: RunJob, work: Path, device: torch.device) -> None:
-    run, store = job.run, open_store(job.source.folder)
+    run = job.run
+    # After any waiting, and with the numerical modules imported, so this is the code that will really run.
+    if code_hash(*TESTING_CODE) != run.testing_code:
+        raise UserError(f"The code has changed since {run.name} was planned. Start the workflow again.")
+    store = open_store(job.source.folder)
     if not (work / RUN_FILE).exists():
         if run.code != training_code():
             raise UserError(f"{run.folder} was kept by pin_code, but is gone. Start the workflow again.")

@@ -1,6 +1,5 @@
 """The outer loop: its state, one batch, and validation."""
 
-import math
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from pc.data.collection import SPLITS, Split
 from pc.data.episodes import Episodes, Task
 from pc.data.store import Store
 from pc.engine import schedules
@@ -34,7 +34,7 @@ class Progress:
     seconds: float = 0.0
 
 
-def split_episodes(settings: Settings, store: Store, split: str, random_head: bool = False) -> Episodes:
+def split_episodes(settings: Settings, store: Store, split: Split, random_head: bool = False) -> Episodes:
     features = conv4.feature_size(store.manifest.data.shape, settings.backbone.filters)
     noise_size = features if random_head or settings.head.start == "random" else 0
     return Episodes(store.manifest.classes, split, settings.task, settings.seed, noise_size)
@@ -46,7 +46,7 @@ class Trainer:
     ) -> None:
         self.settings, self.executor, self.shape = settings, executor, store.manifest.data.shape
         self.features = conv4.feature_size(self.shape, settings.backbone.filters)
-        self.episodes = {split: split_episodes(settings, store, split) for split in ("train", "val")}
+        self.episodes = {split: split_episodes(settings, store, split) for split in SPLITS[:2]}
         self.progress = resume or self._begin()
         for weight in self.progress.weights.values():
             weight.requires_grad_()
@@ -82,12 +82,9 @@ class Trainer:
 
         episodes = [self.episodes["val"].draw(number) for number in range(settings.train.val_episodes)]
         scores = self.executor.measure(score, episodes)
+        self.refuse_divergence(scores["loss"])
         batches = progress.done - (progress.history[-1].iteration if progress.history else 0)
         loss, correct = (total / batches for total in progress.totals.tolist())
-        if not math.isfinite(loss):
-            raise UserError(
-                f"Training diverged before batch {progress.done}. Lower train.rate or inner.rate."
-            )
         percent = 100 / (settings.task.ways * settings.task.queries)
         epoch = Epoch(
             iteration=progress.done,
@@ -102,6 +99,17 @@ class Trainer:
         if attention_loss == schedules.attention_loss(settings, settings.train.iterations):
             self._keep_if_best()
         return epoch
+
+    def refuse_divergence(self, *losses: Tensor) -> None:
+        """It waits for the device, so it is for log points and checkpoints."""
+        progress = self.progress
+        if not all(
+            value.isfinite().all() for value in (*losses, progress.totals, *progress.weights.values())
+        ):
+            raise UserError(
+                f"Training diverged by batch {progress.done:,}: the loss is not finite. "
+                "Any earlier checkpoint is kept. Lower train.rate or inner.rate."
+            )
 
     def _begin(self) -> Progress:
         device = self.executor.device

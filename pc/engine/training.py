@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from pc.config import flatten
+from pc.data.collection import SPLITS
 from pc.data.store import Store
 from pc.engine import provenance
 from pc.engine.checkpoints import load_checkpoint, remove_checkpoints, save_checkpoint, save_model
@@ -43,7 +44,7 @@ def train(
         settings=settings, options=tuple(options), data=store.manifest.data, code=training_code()
     )
     # Before anything is written, so that a task that the data cannot supply leaves no folder behind.
-    left_out = {split: split_episodes(settings, store, split).left_out for split in ("train", "val", "test")}
+    left_out = {split: split_episodes(settings, store, split).left_out for split in SPLITS}
     with writing_to(folder):
         if (folder / RUN_FILE).exists():
             finished = RunRecord.read(folder / RUN_FILE)
@@ -56,7 +57,9 @@ def train(
         start.write(folder / START_FILE)
         for split, names in left_out.items():
             if names:
-                console.print(f"Too small for this task, so left out of {split}: {', '.join(names)}")
+                console.print(
+                    f"Left out of {split}, with fewer than {settings.task.ways} classes: {', '.join(names)}"
+                )
 
         made_with = {"commit": provenance.commit(), "packages": provenance.packages()}
         trainer = Trainer(
@@ -71,7 +74,7 @@ def train(
             dict(start)
             | made_with
             | {"hardware": provenance.hardware(device), "seconds": round(progress.seconds, 1)}
-            | {"best_iterations": list(progress.best)}
+            | {"best_iterations": list(progress.best), "executor": trainer.executor.name}
         )
         record.write(folder / RUN_FILE)
         remove_checkpoints(folder)
@@ -86,6 +89,7 @@ def _train_to_the_end(trainer: Trainer, folder: Path) -> None:
     began = time.monotonic() - progress.seconds
 
     def save() -> None:
+        trainer.refuse_divergence()
         progress.seconds = time.monotonic() - began
         save_checkpoint(folder, progress)
 

@@ -16,5 +16,5 @@ def attention_loss(attention: Tensor, targets: Tensor) -> Tensor:
 
 
 def correct(logits: Tensor, targets: Tensor) -> Tensor:
-    """How many samples are ranked right, for (..., sample, class) logits."""
-    return (logits.argmax(-1) == targets.argmax(-1)).sum(-1)
+    """How many samples are ranked right, for (..., sample, class) logits. One that overflowed is wrong."""
+    return ((logits.argmax(-1) == targets.argmax(-1)) & logits.isfinite().all(-1)).sum(-1)

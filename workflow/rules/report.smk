@@ -21,7 +21,7 @@ rule report:
     log:
         f"logs/report/{study.name}.log",
     shell:
-        "{PC} report {study.name} > {log} 2>&1"
+        "{PC} report {study.name} --complete 2>&1 | tee {log} | tail -n 1"
 
 
 onsuccess:
