@@ -137,6 +137,7 @@ class AttentionMap(BaseModel):
 
     example: list[list[float]]  # the first test episode
     own_class: float  # a sample's weight on its own class's contextualiser, averaged over all episodes
+    other_class: float  # and on any one other class's
 
 
 class Evaluation(Record):

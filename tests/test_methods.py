@@ -6,7 +6,7 @@ from reference import paper_logits
 from samples import METHODS, assert_same, cpu_kernels, logits_of, random_task, shaken_weights, small
 from torch.nn import functional as F
 
-from pc.analysis.attention import on_own_class, sorted_by_class
+from pc.analysis.attention import on_own_and_other_class, sorted_by_class
 from pc.analysis.similarity import mean_angle
 from pc.methods import heads, losses
 from pc.methods.learner import Learner, initial_weights
@@ -151,7 +151,7 @@ def test_attention_loss_by_hand():
 
 
 def test_attention_views_by_hand():
-    assert on_own_class(ATTENTION, TARGETS).item() == pytest.approx(0.55)
+    assert on_own_and_other_class(ATTENTION, TARGETS).tolist() == pytest.approx([0.55, 0.15])
     expected = torch.tensor([[0.2, 0.2, 0.5, 0.1], [0.1, 0.1, 0.2, 0.6], [0.3, 0.4, 0.2, 0.1], [1, 0, 0, 0]])
     assert torch.equal(sorted_by_class(ATTENTION, TARGETS), expected)
 

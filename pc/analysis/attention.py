@@ -10,6 +10,7 @@ def sorted_by_class(attention: Tensor, targets: Tensor) -> Tensor:
     return attention[order][:, order]
 
 
-def on_own_class(attention: Tensor, targets: Tensor) -> Tensor:
-    """The mean weight that a sample gives to its own class's contextualiser."""
-    return (attention[: len(targets), len(targets) :] * targets).sum(1).mean()
+def on_own_and_other_class(attention: Tensor, targets: Tensor) -> Tensor:
+    """The mean weight that a sample gives to its own class's contextualiser, and to any one other."""
+    on_context = attention[: len(targets), len(targets) :]
+    return torch.stack([(on_context * chosen).sum() / chosen.sum() for chosen in (targets, 1 - targets)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from pc.analysis.attention import on_own_class, sorted_by_class
+from pc.analysis.attention import on_own_and_other_class, sorted_by_class
 from pc.analysis.similarity import mean_angle
 from pc.data.episodes import Task
 from pc.data.store import Store
@@ -53,7 +53,7 @@ def evaluate(
             )
         if exam.attention:
             passes = _attention(Learner(settings, kernels, attention_loss), members[0], task)
-            measures |= {name: on_own_class(*seen) for name, seen in passes.items()}
+            measures |= {name: on_own_and_other_class(*seen) for name, seen in passes.items()}
         return measures
 
     def heatmaps(kernels: Kernels, task: Task) -> Measures:
@@ -84,7 +84,8 @@ def evaluate(
     if exam.attention:
         for name, first_episode in executor.measure(heatmaps, [episodes.draw(0)]).items():
             example = first_episode[0].double().round(decimals=5).tolist()
-            maps[name] = AttentionMap(example=example, own_class=results[name].mean().item())
+            own, other = results[name].mean(0).tolist()
+            maps[name] = AttentionMap(example=example, own_class=own, other_class=other)
     similarity = results["angle"].mean().item() if exam.similarity else None
     return Evaluation(exam=exam, scores=scores, similarity=similarity, attention=maps or None)
 

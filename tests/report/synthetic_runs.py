@@ -106,4 +106,6 @@ def _attention(settings, per_class, random):
     weights = np.exp(random.normal(0, 0.7, (len(samples) + ways,) * 2))
     weights[own] += len(weights) * 2 * settings.attention.loss
     weights /= weights.sum(axis=1, keepdims=True)
-    return AttentionMap(example=weights.round(5).tolist(), own_class=weights[own].mean())
+    return AttentionMap(
+        example=weights.round(5).tolist(), own_class=weights[own].mean(), other_class=weights.mean()
+    )

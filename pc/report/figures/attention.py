@@ -24,8 +24,8 @@ CAPTION = (
     "contextualiser for each class (context, drawn wider beside many samples), so attention on a sample's "
     "own class is a diagonal in the top right block. "
     "A map is the first test episode of one seed, transductive, at the trained count of steps. "
-    "Own class: a sample's mean weight on its class's contextualiser over all episodes; even: that weight if "
-    "attention were uniform."
+    "The numbers are a sample's mean weight, over all episodes, on its own class's contextualiser and on "
+    "any one other."
 )
 
 
@@ -116,7 +116,7 @@ def _draw_panel(axes: Axes, panel: Panel, title: str, norm: PowerNorm) -> None:
     image = np.repeat(np.repeat(attention.example, widths, axis=0), widths, axis=1)
     axes.imshow(image, cmap=COLOURS, norm=norm, interpolation="none")
     axes.set_title(
-        f"{title}, seed {settings.seed}\nown class {attention.own_class:.3f} (even: {1 / size:.3f})"
+        f"{title}, seed {settings.seed}\nown class {attention.own_class:.3f}, another {attention.other_class:.3f}"
     )
     axes.grid(False)
     axes.axhline(samples - 0.5, color=PALETTE[3], linewidth=0.8)

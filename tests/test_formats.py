@@ -1,0 +1,39 @@
+"""What an earlier release stored must open whole. The folders under formats/ never change."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from samples import CPU
+
+from pc.data.store import open_store
+from pc.engine.checkpoints import load_checkpoint, load_model
+from pc.engine.executor import Loop
+from pc.engine.testing import examine
+from pc.engine.trainer import Trainer
+from pc.records import Evaluation, RunStart
+
+every_version = pytest.mark.parametrize(
+    "stored", sorted((Path(__file__).parent / "formats").iterdir()), ids=lambda path: path.name
+)
+
+
+@every_version
+def test_a_finished_run_scores_as_it_did(stored):
+    then = Evaluation.read(stored / "finished/scores.json")
+    now = examine(stored / "finished", open_store(stored / "prepared"), then.exam, CPU)
+    assert now.scores == then.scores
+    assert now.similarity == pytest.approx(then.similarity, rel=1e-4)
+
+
+@every_version
+def test_a_checkpoint_trains_on_to_the_same_weights(stored, tmp_path):
+    folder, store = shutil.copytree(stored / "unfinished", tmp_path / "run"), open_store(stored / "prepared")
+    settings = RunStart.read(folder / "started.json").settings
+    trainer = Trainer(settings, store, Loop(settings, store, CPU), load_checkpoint(folder, CPU))
+    assert 0 < trainer.progress.done < settings.train.iterations
+    while trainer.progress.done < settings.train.iterations:
+        trainer.step()
+    (expected,) = load_model(stored / "finished/model.safetensors", CPU)
+    torch.testing.assert_close(trainer.progress.weights, expected, rtol=0, atol=1e-4)
