@@ -115,9 +115,8 @@ def _draw_panel(axes: Axes, panel: Panel, title: str, norm: PowerNorm) -> None:
     widths = [1] * samples + [max(1, samples // (3 * settings.task.ways))] * settings.task.ways
     image = np.repeat(np.repeat(attention.example, widths, axis=0), widths, axis=1)
     axes.imshow(image, cmap=COLOURS, norm=norm, interpolation="none")
-    axes.set_title(
-        f"{title}, seed {settings.seed}\nown class {attention.own_class:.3f}, another {attention.other_class:.3f}"
-    )
+    weights = f"own class {attention.own_class:.3f}, another {attention.other_class:.3f}"
+    axes.set_title(f"{title}, seed {settings.seed}\n{weights}")
     axes.grid(False)
     axes.axhline(samples - 0.5, color=PALETTE[3], linewidth=0.8)
     axes.axvline(samples - 0.5, color=PALETTE[3], linewidth=0.8)
