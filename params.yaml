@@ -53,7 +53,6 @@ datasets:
   glyphs:
     task: {queries: 2}
     backbone: {filters: 32}
-    attention: {warmup: 100}
     train: {iterations: 300, rate: 0.003, val_every: 100, val_episodes: 100}
   omniglot:
     task: {ways: 20, queries: 1, rotate: true}

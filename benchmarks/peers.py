@@ -1,18 +1,19 @@
 """pc beside its peers: python -m benchmarks.peers [--only TEXT] [--rounds N] [--device cpu]
 
 Each contender has a process of its own, for its own peak memory and allocator. They take turns,
-round after round, and each is given its best round at its best number of threads.
+round after round, and each is given its best round at its best number of threads. Linux only.
 """
 
 import argparse
 import math
 import multiprocessing
 import os
-import resource
+import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -92,6 +93,10 @@ def compare(method: str, size: Size, device: torch.device, rounds: int, peak: fl
         else [cores]
     )
     context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(
+        1, context
+    ) as once:  # fills the caches of compiled code, as a user's first run does
+        once.submit(start, "pc", settings, size.shape, device).result()
     with ExitStack() as stack:
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in names}
         results = {
@@ -171,8 +176,9 @@ def peak_megabytes() -> int:
     """Of the whole process, over both jobs and every thread count."""
     if _worker["contender"].device.type == "cuda":
         return torch.cuda.max_memory_reserved() // 10**6
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return peak // 10**6
+    # Not ru_maxrss, which a new process inherits from its parent.
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kibibytes) * 1024 // 10**6
 
 
 def convolution_flops(settings: Settings, shape: tuple[int, int, int], job: str) -> float:
@@ -189,7 +195,7 @@ def convolution_flops(settings: Settings, shape: tuple[int, int, int], job: str)
 
 def matrix_flops(device: torch.device) -> float:
     matrix, rates = torch.randn(3000, 3000, device=device), []
-    for _ in range(5):
+    for _ in range(20):
         began = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         rates.append(2 * len(matrix) ** 3 / (time.perf_counter() - began))
