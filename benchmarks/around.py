@@ -86,12 +86,14 @@ def step_sweep() -> tuple[str, str]:
     members, executor = [initial_weights(settings, OMNIGLOT)], make_executor(settings, store, CPU)
 
     def time_for(*steps: int) -> float:
-        return seconds(lambda: evaluate(settings, members, store, Exam(episodes=10, steps=steps), executor))
+        return seconds(
+            lambda: evaluate(settings, members, store, Exam(episodes=10, steps=steps), executor), 4
+        )
 
     together, apart = time_for(*range(1, 11)), sum(map(time_for, range(1, 11)))
     return (
         "Steps 1-10 from one trajectory, against ten tests, at Omniglot's size",
-        f"{apart / together:.1f}× as fast",
+        f"{apart / together:.2f}× as fast",
     )
 
 
