@@ -2,8 +2,6 @@
 
 import os
 import re
-import signal
-from pathlib import Path
 
 import psutil
 import pytest
@@ -81,21 +79,17 @@ def test_scancel_and_time_limits_end_on_the_weights_of_an_undisturbed_run(cluste
         wait_for(lambda: project.checkpoint_time() > saved)
         return cluster.ask("squeue", "-h", "-t", "RUNNING", "-o", "%i")
 
-    def warned():
-        pending = re.search(r"ShdPnd:\s*(\w+)", Path(f"/proc/{trainers[-1].pid}/status").read_text())[1]
-        return int(pending, 16) >> (signal.SIGTERM - 1) & 1
-
     cancelled = next_job()
     trainers[-1].suspend()
     assert re.search(r"^running .* batch [\d,]+ of 1,500", project.run("pc plan"), re.M)
     cluster.ask("scancel", cancelled)
 
     job = next_job()
-    trainers[-1].suspend()  # or it would finish before SLURM next looks at the clock
+    # Held, or it would finish before SLURM next looks at the clock. The warning comes with a SIGCONT.
+    trainers[-1].suspend()
     cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=1")
-    wait_for(warned)
+    wait_for(lambda: cluster.ask("squeue", "-h", "-j", job, "-o", "%T") == "PENDING")
     cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=60")
-    trainers[-1].resume()
 
     assert next_job() == job
     cluster.ask("scancel", "--signal=TERM", job)  # the same warning again, without the wait
