@@ -10,7 +10,7 @@ data:
   accept_imagenet_terms: false
   imagenet_folder: null  # your own ILSVRC-2012 training folder, instead of a download
 
-# A run's settings are these, then its dataset's, its method's, its study's and its variant's.
+# A run's settings are these, then its backbone's, its dataset's, its method's, its study's and its variant's.
 defaults:
   task:
     ways: 5
@@ -18,13 +18,24 @@ defaults:
     queries: 15  # per class
     within_group: true  # draw a task's classes from one group, such as an alphabet
     rotate: false  # in training, turn each class by a multiple of 90 degrees
+  augment:  # of each training image
+    flip: false
+    degrees: 0
+    jitter: 0
+    mixup: null  # alpha
   backbone:
+    name: conv4
     filters: 48
+    tune: all  # or blocks, last_block, none
   head:
     start: learned
     xavier: true  # scale a prototype head as in appendix E
     gradient: false  # let the outer gradient flow through a prototype head
     pca_threshold: 0.3
+    projection: null  # outputs of a linear layer after the backbone
+    tune_projection: true
+    distance: euclidean  # or cosine, kl
+    scale: 1
   attention:
     contextualisers: prototypes
     key_size: 64
@@ -41,10 +52,13 @@ defaults:
     tasks: 2  # per batch
     rate: 0.001
     final_rate: 0.00001
+    halve_every: null  # a share of training; replaces the cosine
+    weight_decay: 0
     clamp: null
     val_every: 500
     val_episodes: 600
     ensemble: 1  # how many of the best checkpoints answer together
+    start_from: null  # a dataset: the study's best run on it gives the first weights
   test:
     episodes: 600
     max_steps: 10
@@ -72,6 +86,47 @@ datasets:
     backbone: {filters: 64}
     inner: {anneal: 0.1}
     train: {tasks: 8}
+  # The second paper's: 200 epochs of 100 tasks, with the rate halved every 30.
+  cifar100: &second_paper
+    train: &second_training {iterations: 20000, tasks: 1, val_every: 100, halve_every: 0.15, weight_decay: 0.0001}
+  cifar_fs: *second_paper
+  fc100: *second_paper
+  mini_imagenet_224: *second_paper
+  omniglot_32:
+    task: {queries: 5, within_group: false}
+    augment: {flip: true, degrees: 90, jitter: 0.05}
+    train: *second_training
+  mnist:
+    train: {<<: *second_training, rate: 0.0005}
+
+# Any model at huggingface.co/timm can be added. `size` is the side that images are resized to.
+backbones:
+  conv4: {}
+  efficientnet-b0:
+    timm: efficientnet_b0.ra_in1k
+    size: 224
+    pretrained_on: ImageNet-1k
+    sha256: d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd
+  resnet-18:
+    timm: resnet18.a1_in1k
+    size: 224
+    pretrained_on: ImageNet-1k
+    sha256: 80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612
+  dinov2-small:
+    timm: vit_small_patch14_dinov2.lvd142m
+    size: 224
+    pretrained_on: LVD-142M
+    sha256: 04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081
+  dinov2-base:
+    timm: vit_base_patch14_dinov2.lvd142m
+    size: 224
+    pretrained_on: LVD-142M
+    sha256: 55cbb5d887b336d430e649c277b85a1429e724871f9d02ac16203235886d8c7b
+  dinov2-base-reg:
+    timm: vit_base_patch14_reg4_dinov2.lvd142m
+    size: 224
+    pretrained_on: LVD-142M
+    sha256: c24ecfb4a1d8ca79193f6b9efcffc461872a09ddac43a0931357e4802931a006
 
 # null takes a part out of the method.
 methods:
@@ -117,8 +172,26 @@ variants:
     task: {within_group: false}
   ensemble:
     train: {ensemble: 5}
+  frozen:  # no training at all; `pc predict` uses a backbone this way
+    backbone: {tune: none}
+    head: {distance: cosine, scale: 20}
+    train: {iterations: 0}
+  # The second paper's.
+  32px: {backbone: {size: 32}}
+  fc64: {head: {projection: 64}}
+  cosine: {head: {distance: cosine}}
+  kl: {head: {distance: kl, projection: 64}}
+  mixup_0.5: {augment: {mixup: 0.5}}
+  mixup_0.8: {augment: {mixup: 0.8}}
+  mixup_1: {augment: {mixup: 1}}
+  mixup_1.5: {augment: {mixup: 1.5}}
+  from_omniglot: {train: {start_from: omniglot_32}}
+  fc_only: {backbone: {tune: none}, head: {projection: 64, tune_projection: true}}
+  last_block: {backbone: {tune: last_block}, head: {projection: 64, tune_projection: false}}
+  last_block_fc: {backbone: {tune: last_block}, head: {projection: 64, tune_projection: true}}
+  all_blocks: {backbone: {tune: blocks}, head: {projection: 64, tune_projection: false}}
 
-# Each grid is datasets x methods x variants x shots x seeds. It takes from its study what it leaves out.
+# Each grid is datasets x methods x backbones x variants x shots x seeds. It takes from its study what it leaves out.
 studies:
   demo:
     description: Every method, table and figure in short runs on built-in glyphs. Not a result.
@@ -211,3 +284,75 @@ studies:
       train: {iterations: 4, tasks: 1, val_every: 2, val_episodes: 2}
       test: {episodes: 3}
     grids: *paper_grids
+
+  enhanced-protonet:
+    description: Every result of "Enhancing Prototypical Networks", with its settings, and frozen backbones.
+    paper: enhanced-protonet
+    datasets: [cifar100, omniglot_32]
+    shots: [1, 5]
+    seeds: [0, 1, 2]
+    grids:
+      five_ways: &five_ways
+        methods: [protonet]
+        variants: [default, mixup_0.5, mixup_0.8, mixup_1, mixup_1.5, kl]
+        set: &chen
+          backbone: {name: efficientnet-b0, size: 32}
+          head: {projection: 64}
+        reports: [table1, episode]
+      ten_ways: {<<: *five_ways, shots: [5], set: {<<: *chen, task: {ways: 10}}, reports: [table1]}
+      twenty_ways: {<<: *five_ways, shots: [5], set: {<<: *chen, task: {ways: 20}}, reports: [table1]}
+      imagenet:
+        datasets: [mini_imagenet_224]
+        methods: [protonet]
+        variants: [default, kl]
+        set: {<<: *chen, backbone: {name: efficientnet-b0}}
+        reports: [table2, episode]
+      baselines: &baselines
+        datasets: [mnist]
+        methods: [protonet]
+        variants: [default, cosine]
+        set: *chen
+        reports: [table3]
+      transfer: &transfer
+        <<: *baselines
+        variants: [fc_only, last_block, last_block_fc, all_blocks, default]
+        set: {<<: *chen, train: {start_from: omniglot_32}}
+      tuned: &tuned
+        datasets: &compared [cifar_fs, fc100, cifar100, omniglot_32, mnist]
+        methods: [protonet]
+        set: *chen
+        reports: [frozen]
+      untuned: &untuned
+        <<: *tuned
+        variants: [frozen]
+        seeds: [0]
+        set: {backbone: {name: efficientnet-b0, size: 32}}
+      frozen: &frozen
+        <<: *untuned
+        datasets: [cifar_fs, fc100, cifar100]
+        backbones: [efficientnet-b0, resnet-18, dinov2-small, dinov2-base-reg]
+        set: {}
+
+  enhanced-protonet-quick:
+    description: The second paper's 5-way results after 4 of its 200 epochs, one seed, and frozen backbones.
+    paper: enhanced-protonet
+    datasets: [cifar100, omniglot_32]
+    shots: [1, 5]
+    seeds: [0]
+    set:
+      train: {iterations: 400, halve_every: 1}  # the paper first halves its rate at epoch 30
+    grids:
+      five_ways: *five_ways
+      baselines: *baselines
+      transfer: *transfer
+      tuned: {<<: *tuned, datasets: &few [cifar_fs, cifar100, omniglot_32, mnist]}
+      untuned: {<<: *untuned, datasets: *few}
+      frozen: {<<: *frozen, datasets: [cifar_fs], backbones: [efficientnet-b0, resnet-18, dinov2-small]}
+
+  frozen:
+    description: Pretrained backbones on CIFAR-FS, with no training at all.
+    paper: enhanced-protonet
+    datasets: [cifar_fs]
+    shots: [1, 5]
+    grids:
+      frozen: {<<: *frozen, datasets: [cifar_fs]}

@@ -45,7 +45,7 @@ class Peer(Contender):
 
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         super().__init__(settings, store, device)
-        self.loader, self.done = Loader(store.manifest.data, settings.task, device), 0
+        self.loader, self.done = Loader(store.manifest.data, settings, device), 0
         self.weights = {
             name: w.to(device) for name, w in initial_weights(settings, store.manifest.data.shape).items()
         }

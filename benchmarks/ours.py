@@ -29,13 +29,17 @@ class Ours(Contender):
 
         def loss(kernels: Kernels, task: Task) -> Measures:
             return {
-                "loss": Learner(self.settings, kernels).meta_loss(
+                "loss": Learner(self.settings, self.trainer.shape, kernels).meta_loss(
                     self.trainer.progress.weights, task, last_step
                 )[0]
             }
 
         episodes = [self.episodes["test"].draw(number) for number in range(self.test_episodes)]
-        return self.trainer.executor.measure(loss, episodes)["loss"].mean()
+        return (
+            self.trainer.executor.holding([self.trainer.progress.weights])
+            .measure(loss, episodes)["loss"]
+            .mean()
+        )
 
     def first_gradient(self) -> Tensor:
         return self.trainer.progress.momentum["conv.0"] / 0.1

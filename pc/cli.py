@@ -3,29 +3,22 @@
 import json
 import re
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
-from pydantic_core import ValidationError
 from typer import Argument, Option
 
-from pc.errors import Stopped, UserError, describe
+from pc.errors import Stopped, UserError, validating
 from pc.signals import stopping_at_once
 
 if TYPE_CHECKING:
-    from pc.config import Params
-    from pc.data.store import Store
+    from pc.config import Device, Params
     from pc.plan import Study
 
-app = typer.Typer(
-    help="Few-shot image classification. Settings come from params.yaml in the current folder, if any.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 class DeviceName(StrEnum):
@@ -34,8 +27,69 @@ class DeviceName(StrEnum):
     cuda = "cuda"
 
 
-StudyName = Annotated[str | None, Argument(help="Default: `study` in params.yaml.", metavar="[STUDY]")]
+def _names(section: str) -> Callable[[], list[str]]:
+    """For the shell's completion."""
+    return lambda: [*getattr(_params(), section)]
+
+
+StudyName = Annotated[
+    str | None,
+    Argument(help="Default: `study` in params.yaml.", metavar="[STUDY]", autocompletion=_names("studies")),
+]
 DeviceOption = Annotated[DeviceName | None, Option(help="Default: `device` in params.yaml.")]
+DATASET = "A name, such as glyphs or omniglot; a folder of class folders; or a CSV file of paths and labels."
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting, such as train.val_episodes=10.")
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pc {version('pc')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Few-shot image classification. Settings come from params.yaml in the current folder, if any.
+
+    \b
+    Label photos:  pc predict dinov2-small --support examples photos --out labels.csv
+    Train a model: pc train --dataset glyphs --method protonet --out my-run
+    Run a study:   pc init my-study && cd my-study && snakemake all
+    """
+
+
+@app.command()
+def predict(
+    model: Annotated[str, Argument(help="A run folder, or a pretrained backbone such as dinov2-small.")],
+    images: Annotated[list[Path], Argument(help="The images to label, or folders of them.", readable=False)],
+    support: Annotated[
+        Path, Option(help="A folder with a sub-folder of examples for each class, or a CSV file.")
+    ],
+    out: Annotated[Path | None, Option(help="The CSV file of labels. Default: standard output.")] = None,
+    html: Annotated[Path | None, Option(help="Also write a contact sheet, least certain first.")] = None,
+    device: DeviceOption = None,
+) -> None:
+    """Label images from a few examples of each class."""
+    from pc.prediction import command
+
+    command.predict(model, support, images, out, html, _device(device))
+
+
+@app.command()
+def init(folder: Path) -> None:
+    """Make a project folder for Snakemake and DVC."""
+    from pc import project
+
+    project.create(folder)
+    print(f"Made {folder}. In it, `snakemake all` or `dvc repro` runs the study that params.yaml names.")
 
 
 @app.command()
@@ -48,45 +102,68 @@ def plan(name: StudyName = None, device: DeviceOption = None) -> None:
 
 
 @app.command()
-def prepare(dataset: str) -> None:
-    """Download a dataset, or read it from PC_DATA, and decode it once."""
-    manifest = _store(_params(), dataset).manifest
+def prepare(
+    dataset: Annotated[str, Argument(help=DATASET, autocompletion=_names("datasets"))],
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="For a path, such as source.size=64.")
+    ] = None,
+) -> None:
+    """Download or read a dataset, and decode it once."""
+    from pc.config import parse_assignments
+    from pc.data.opening import open_dataset, with_dataset
+
+    layer = parse_assignments(assignments or [])
+    if others := layer.keys() - {"source"}:
+        raise UserError(f"Only `source` settings apply to preparing, not `{others.pop()}`.")
+    name, params = with_dataset(_params(), dataset, layer.get("source"))
+    manifest = open_dataset(params, name).manifest
     images = sum(member.count for member in manifest.classes)
     print(f"{dataset}: {images:,} images in {len(manifest.classes):,} classes ({manifest.data.note}).")
 
 
 @app.command()
 def train(
-    dataset: Annotated[str, Option(help="Such as glyphs or omniglot.")],
-    method: Annotated[str, Option(help="Such as protonet, maml or protocontext_head.")],
+    dataset: Annotated[str, Option(help=DATASET, autocompletion=_names("datasets"))],
+    method: Annotated[
+        str, Option(help="Such as protonet, maml or protocontext_head.", autocompletion=_names("methods"))
+    ],
     out: Annotated[Path, Option(help="The run folder.", file_okay=False)],
     ways: Annotated[int | None, Option(help="Classes in a task.")] = None,
     shots: Annotated[int | None, Option(help="Labelled images of each class.")] = None,
     steps: Annotated[int | None, Option(help="Inner steps.")] = None,
     iterations: Annotated[int | None, Option(help="Batches to train on.")] = None,
-    seed: int = 0,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Any setting, such as train.val_episodes=10."),
+    seed: Annotated[int, Option(help="Of the first weights and the training episodes.")] = 0,
+    backbone: Annotated[
+        str | None,
+        Option(help="Such as efficientnet-b0. Default: conv4.", autocompletion=_names("backbones")),
     ] = None,
+    variant: Annotated[
+        list[str] | None,
+        Option(help="From params.yaml, such as frozen or kl.", autocompletion=_names("variants")),
+    ] = None,
+    start_from: Annotated[Path | None, Option(help="A run folder, whose weights it starts with.")] = None,
+    assignments: Assignments = None,
     device: DeviceOption = None,
 ) -> None:
-    """Train one model. Unstated settings are the paper's; the same command again resumes."""
+    """Train one model, or resume it. Unstated settings are the paper's."""
+    from pc import api
     from pc.config import parse_assignments
 
-    params = _params(device)
-    flags = {"task.ways": ways, "task.shots": shots, "inner.steps": steps, "train.iterations": iterations}
-    stated = [f"{key}={value}" for key, value in flags.items() if value is not None]
-    layer = parse_assignments([*(assignments or []), *stated])
-    settings = params.settings(dataset, method, layer, seed=seed)
-    for part in layer:
-        if getattr(settings, part) is None:
-            print(f"{method} has no `{part}` part, so those settings do not apply.", file=sys.stderr)
-
-    from pc.engine import devices, training
-
-    chosen = devices.choose_device(params.device)
-    record = training.train(settings, _store(params, dataset), out, chosen, params.options(settings))
+    record = api.train(
+        dataset,
+        method,
+        out,
+        ways=ways,
+        shots=shots,
+        steps=steps,
+        iterations=iterations,
+        seed=seed,
+        backbone=backbone,
+        variants=variant or (),
+        start_from=start_from,
+        settings=parse_assignments(assignments or []),
+        device=_device(device),
+    )
     print(f"{out} is finished, with the weights of batch {record.best_iterations[0]:,}.")
 
 
@@ -98,29 +175,23 @@ def evaluate(
         str | None, Option(help="Inner steps, as 3, 1-10 or 0,1,5. Default: as trained.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the rows of metrics.csv as JSON.")] = False,
+    dataset: Annotated[str | None, Option(help="Where your own images are, if not prepared here.")] = None,
     device: DeviceOption = None,
 ) -> None:
     """Score a run on the test classes, under both protocols, with 95% intervals."""
     from tabulate import tabulate
 
-    from pc.records import Exam, RunRecord, metrics_rows
+    from pc import api
+    from pc.records import RunRecord
 
-    params, record = _params(device), RunRecord.of(run)
+    counts = None if steps is None else _step_counts(steps)
+    scores = api.evaluate(run, episodes=episodes, steps=counts, dataset=dataset, device=_device(device))
+    rows, record = [score.model_dump() for score in scores], RunRecord.of(run)
     settings = record.settings
-    exam = Exam(
-        episodes=settings.test.episodes if episodes is None else episodes,
-        steps=(settings.steps,) if steps is None else _step_counts(steps),
-    )
-
-    from pc.engine import devices, testing
-
-    store = _store(params, settings.dataset, record.data.key)
-    evaluation = testing.examine(run, store, exam, devices.choose_device(params.device))
-    rows = [row.model_dump() for row in metrics_rows(settings, record.options, evaluation, run)]
     if as_json:
         print(json.dumps(rows, indent=2))
     else:
-        task = f"{settings.task.ways}-way {settings.task.shots}-shot, {exam.episodes} test episodes"
+        task = f"{settings.task.ways}-way {settings.task.shots}-shot, {scores[0].episodes} test episodes"
         label = " ".join([settings.method, *record.options])
         print(f"{label} on {settings.dataset} ({record.data.note}), {task}")
         shown = ("steps", "protocol", "accuracy", "ci95")
@@ -162,10 +233,13 @@ def clean(delete: Annotated[bool, Option("--delete", help="Delete them for good.
 
 @app.command(hidden=True)
 def job(kind: str, file: Path) -> None:
-    """Do one job of the workflow: fetch, prepare or run."""
-    from pc.jobs import DataJob, RunJob
+    """Do one job of the workflow: weights, fetch, prepare or run."""
+    from pc.jobs import DataJob, RunJob, WeightsJob
+    from pc.pretrained import fetch_weights
 
-    if kind == "fetch":
+    if kind == "weights":
+        fetch_weights(WeightsJob.read(file).backbone)
+    elif kind == "fetch":
         DataJob.read(file).source.fetch()
     elif kind == "prepare":
         DataJob.read(file).source.prepare()
@@ -173,6 +247,10 @@ def job(kind: str, file: Path) -> None:
         from pc.engine.job import run_job
 
         run_job(RunJob.read(file))
+
+
+def _device(name: DeviceName | None) -> "Device | None":
+    return cast("Device", name.value) if name else None
 
 
 def _params(device: DeviceName | None = None) -> "Params":
@@ -190,20 +268,6 @@ def _study(params: "Params", name: str | None) -> "Study":
     return study
 
 
-def _store(params: "Params", dataset: str, key: str | None = None) -> "Store":
-    """The prepared copy with that key if it is there, or else the copy at hand."""
-    from pc.data.catalog import locate
-    from pc.data.paths import MANIFEST_FILE, PREPARED
-    from pc.data.store import open_store
-
-    if key and (folder := PREPARED / f"{dataset}-{key}").joinpath(MANIFEST_FILE).exists():
-        return open_store(folder)
-    source = locate(dataset, params.data)
-    source.fetch()
-    source.prepare()
-    return open_store(source.folder)
-
-
 def _step_counts(text: str) -> tuple[int, ...]:
     counts: set[int] = set()
     for part in text.split(","):
@@ -216,12 +280,10 @@ def _step_counts(text: str) -> tuple[int, ...]:
 
 def main() -> None:
     try:
-        with stopping_at_once():
+        with stopping_at_once(), validating():
             app(prog_name="pc")
     except Stopped as stop:
         print("Stopped. The same command goes on from what was saved.", file=sys.stderr)
         sys.exit(128 + stop.signal)
-    except ValidationError as error:
-        sys.exit(f"Error: {describe(error)}")
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -4,23 +4,29 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from pc.errors import UserError, describe, unknown
 from pc.hashing import PACKAGE
-from pc.settings import Section, Seed, Settings
+from pc.own_code import hash_of
+from pc.settings import CONV4, AttentionSettings, InnerSettings, Replaceable, Section, Seed, Settings, Side
 
 T = TypeVar("T")
 Layer = dict[str, Any]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]*$", max_length=60)]  # safe in paths and commands
+Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=60)]  # never in a path
 Device = Literal["auto", "cpu", "cuda"]
-Report = Literal["table1", "table2", "table3", "table5", "steps", "attention"]
+Report = Literal["table1", "table2", "table3", "table5", "steps", "attention", "frozen", "episode"]
+Paper = Literal["protocontext", "enhanced-protonet"]
 
 PARAMS = Path("params.yaml")
-_LABELLED = ("backbone", "head", "attention", "inner", "train.ensemble")  # the model, not its training
+SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").exists() else PACKAGE.parent  # a wheel, or a checkout
+# What tells two models apart, unlike the length of their training.
+_LABELLED = ("augment", "backbone", "head", "attention", "inner", "train.ensemble", "train.start_from")
+_OWN_HEAD: Layer = {"head": {"start": "prototypes"}, "attention": None, "inner": None}
 
 
 class DataOptions(Section):
@@ -28,9 +34,35 @@ class DataOptions(Section):
     imagenet_folder: Path | None = None
 
 
+class OwnImages(Replaceable):
+    """A dataset's `source`."""
+
+    path: Path | None = None  # a folder of class folders, or a CSV file
+    size: Side = 84
+    colour: bool = True
+    drawings: bool = False  # grey, with the ink made bright on black
+    groups: bool | None = None  # whether the class folders lie in a folder for each group
+    split_seed: Seed = 0
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.size, self.size, 3 if self.colour and not self.drawings else 1
+
+    @property
+    def origin(self) -> str:
+        return self.code or str(self.path)
+
+    @model_validator(mode="after")
+    def _has_origin(self) -> Self:
+        if not (self.path or self.code):
+            raise ValueError("give a `path`, or `code`")
+        return self
+
+
 class Grid(Section):
     methods: list[Name] = Field(min_length=1)
-    variants: list[Name] = Field(["default"], min_length=1)
+    variants: list[Label] = Field(["default"], min_length=1)
+    backbones: list[Name] = []
     datasets: list[Name] = []
     shots: list[int] = []
     seeds: list[Seed] = []
@@ -40,6 +72,7 @@ class Grid(Section):
 
 class StudySettings(Section):
     description: str = ""
+    paper: Paper = "protocontext"  # whose tables it makes
     demo: bool = False
     download: bool = True
     retrain: bool = False
@@ -48,6 +81,11 @@ class StudySettings(Section):
     seeds: list[Seed] = Field([0], min_length=1)
     set: Layer = {}
     grids: dict[Name, Grid] = Field(min_length=1)
+
+
+class _Optional(BaseModel):
+    attention: AttentionSettings | None
+    inner: InnerSettings | None
 
 
 class Params(Section):
@@ -59,50 +97,79 @@ class Params(Section):
     defaults: Layer
     datasets: dict[Name, Layer]
     methods: dict[Name, Layer]
-    variants: dict[Name, Layer]
+    backbones: dict[Name, Layer]
+    variants: dict[Label, Layer]
     studies: dict[Name, StudySettings]
 
-    def settings(self, dataset: str, method: str, *layers: Layer, seed: int = 0) -> Settings:
-        """Lay `layers` over the dataset's and the method's settings."""
+    def settings(self, dataset: str | None, method: str, *layers: Layer, seed: int = 0) -> Settings:
+        """Lay `layers` over the dataset's and the method's settings, and those over the backbone's."""
         parts = self._own(dataset, method)
-        whole = merge(self.defaults, {part: value for part, value in parts.items() if value is not None})
-        merged = reduce(merge, layers, whole)
-        if fixed := merged.keys() & {"dataset", "method", "seed"}:
+        layers = ({part: value for part, value in parts.items() if value is not None}, *layers)
+        name = dict(flatten(reduce(merge, layers, self.defaults))).get("backbone.name", CONV4)
+        backbone = {"backbone": choose(self.backbones, str(name), "backbone")}
+        merged = reduce(merge, (backbone, *layers), self.defaults)
+        if fixed := merged.keys() & {"dataset", "method", "seed", "own_code"}:
             raise UserError(
                 f"The {fixed.pop()} is not a setting. A study lists it, and `pc train` has an option."
             )
+        absent = dict.fromkeys(part for part in parts if parts[part] is None)
         try:
-            run = Settings.model_validate(merged | {"dataset": dataset, "method": method, "seed": seed})
-            return Settings.model_validate(
-                _without_unused(run, [part for part in parts if parts[part] is None])
+            _Optional.model_validate(merged)  # a slip in a part that the method lacks is still an error
+            run = Settings.model_validate(
+                merged | absent | {"dataset": dataset or "", "method": method, "seed": seed}
             )
+            own_code = hash_of(run.backbone.code, run.head.code)
+            return Settings.model_validate(_without_unused(run) | {"own_code": own_code})
         except ValidationError as error:
-            raise UserError(f"Bad settings for {method} on {dataset}: {describe(error)}") from error
+            raise UserError(f"Bad settings for {method} on {dataset or name}: {describe(error)}") from error
 
     def options(self, settings: Settings) -> tuple[str, ...]:
-        """Name what sets a run apart from its method: a variant's name, or else `key=value`."""
+        """Name what sets a run apart from its method: a backbone, a variant, or else `key=value`."""
         actual = dict(flatten(settings.model_dump()))
-        own = dict(flatten(self._own(settings.dataset, settings.method))).items()
+        own = dict(flatten(self._own(settings.dataset, settings.method)))
         variants = {
-            name: layer
+            name: wanted
             for name, layer in self.variants.items()
-            if (wanted := dict(flatten(layer)).items()) <= actual.items() and not wanted <= own
+            if (wanted := dict(flatten(layer)).items()) <= actual.items() and not wanted <= own.items()
         }
-        usual = self.settings(settings.dataset, settings.method, *variants.values())
+        widest = [name for name in variants if not any(variants[name] < other for other in variants.values())]
+        backbone = settings.backbone.name
+        layers = ({"backbone": {"name": backbone}}, *(self.variants[name] for name in widest))
+        usual = dict(flatten(self.settings(settings.dataset, settings.method, *layers).model_dump()))
         others = [
             f"{key}={actual.get(key)}"
-            for key, value in flatten(usual.model_dump())
-            if key.startswith(_LABELLED) and key != "inner.steps" and actual.get(key) != value
+            for key in usual | actual
+            if key.startswith(_LABELLED) and key != "inner.steps" and actual.get(key) != usual.get(key)
         ]
-        return (*variants, *others)
+        return (*[backbone] * (backbone != own.get("backbone.name", CONV4)), *widest, *others)
 
-    def _own(self, dataset: str, method: str) -> Layer:
-        return merge(choose(self.datasets, dataset, "dataset"), choose(self.methods, method, "method"))
+    def source(self, dataset: str) -> OwnImages | None:
+        """None for a dataset that ships with pc."""
+        source = choose(self.datasets, dataset, "dataset").get("source")
+        try:
+            return None if source is None else OwnImages.model_validate(source)
+        except ValidationError as error:
+            raise UserError(f"Bad source for the dataset {dataset}: {describe(error)}") from error
+
+    def own_code(self) -> set[str]:
+        """All the code that params.yaml names. No other may run."""
+        return {value for key, value in flatten(self.model_dump()) if key.endswith(".code") and value}
+
+    def _own(self, dataset: str | None, method: str) -> Layer:
+        of_dataset = {} if dataset is None else choose(self.datasets, dataset, "dataset")
+        of_method = choose(self.methods, method, "method")
+        if "head.code" in dict(flatten(of_method)):
+            of_method = merge(_OWN_HEAD, of_method)
+        return merge({part: value for part, value in of_dataset.items() if part != "source"}, of_method)
 
 
-def _without_unused(settings: Settings, absent: list[str]) -> Layer:
+def _without_unused(settings: Settings) -> Layer:
     """What a method cannot use must not rename its runs, so it is taken out or given a fixed value."""
-    values: Layer = settings.model_dump() | dict.fromkeys(absent)
+    values: Layer = settings.model_dump()
+    if not settings.backbone.conv4:
+        values["backbone"]["filters"] = None
+    if not settings.head.projection:
+        values["head"]["tune_projection"] = True
     if settings.head.start != "pca":
         values["head"]["pca_threshold"] = 0.0
     if not settings.head.from_support:
@@ -124,7 +191,12 @@ def load_params(path: Path = PARAMS, overrides: Mapping[str, Any] | None = None)
     except ValidationError as error:
         raise UserError(f"Bad settings in {path}: {describe(error)}") from error
     for name in params.datasets:
-        choose(shipped["datasets"], name, "dataset")
+        if name in shipped["datasets"] and params.source(name):
+            raise UserError(f"{name} ships with pc. Give a dataset with a `source` a name of its own.")
+        if name not in shipped["datasets"] and not params.source(name):
+            raise UserError(
+                f"{unknown('dataset', name, shipped['datasets'])} One of your own needs a `source`."
+            )
     return params
 
 
@@ -135,7 +207,14 @@ def parse_assignments(assignments: Iterable[str]) -> Layer:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise UserError(f"'{assignment}' is not of the form section.key=value")
-        value = _parse(text, assignment)
+        layer = merge(layer, nested({key: _parse(text, assignment)}))
+    return layer
+
+
+def nested(values: Mapping[str, Any]) -> Layer:
+    """Turn keys such as `train.rate` into sections."""
+    layer: Layer = {}
+    for key, value in values.items():
         for part in reversed(key.strip().split(".")):
             value = {part: value}
         layer = merge(layer, value)
@@ -170,8 +249,7 @@ def flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 @cache
 def _shipped() -> Layer:
-    in_wheel, in_checkout = PACKAGE / PARAMS, PACKAGE.parent / PARAMS
-    return _read(in_wheel if in_wheel.exists() else in_checkout)
+    return _read(SHIPPED / PARAMS)
 
 
 def _read(path: Path) -> Layer:

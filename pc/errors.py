@@ -1,6 +1,7 @@
 """The ways in which a command ends early without a traceback."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from pydantic_core import ValidationError
@@ -8,6 +9,12 @@ from pydantic_core import ValidationError
 
 class UserError(Exception):
     """A cause that the user can fix. Commands print its message without a traceback."""
+
+
+class UnreadableImage(UserError):
+    def __init__(self, image: str, cause: str) -> None:
+        super().__init__(f"Cannot read {image}: {cause}.")
+        self.cause = cause
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> str:
@@ -23,6 +30,14 @@ def describe(error: ValidationError) -> str:
         message = problem["msg"].removeprefix("Value error, ")
         problems.append(f"{key}: {message}" if key else message)
     return "; ".join(problems)
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise UserError(describe(error)) from error
 
 
 class Stopped(BaseException):

@@ -9,11 +9,16 @@ PACKAGE = Path(__file__).parent
 
 # The code that decides a run's weights, and the further code that decides its test scores.
 TRAINING_CODE = (
+    "data/augment.py",
     "data/episodes.py",
     "models/**/*.py",
     "methods/*.py",
     "engine/batched.py",
+    "engine/cores.py",
+    "engine/embedding.py",
     "engine/executor.py",
+    "engine/features.py",
+    "engine/first_weights.py",
     "engine/schedules.py",
     "engine/trainer.py",
 )
@@ -27,8 +32,11 @@ def digest(*values: object) -> str:
 
 def code_hash(*patterns: str) -> str:
     """Name the package's modules that match the patterns by their syntax trees."""
-    files = [file for pattern in patterns for file in sorted(PACKAGE.glob(pattern))]
-    return digest(*(_outline(ast.parse(file.read_bytes(), str(file))) for file in files))
+    return source_hash(*(file.read_bytes() for pattern in patterns for file in sorted(PACKAGE.glob(pattern))))
+
+
+def source_hash(*sources: bytes) -> str:
+    return digest(*(_outline(ast.parse(source)) for source in sources))
 
 
 def _outline(node: object) -> object:

@@ -12,6 +12,7 @@ from pc.data.catalog import Source
 from pc.files import write_atomically
 from pc.plan import RUNS, SCRATCH, Run, Study
 from pc.records import HISTORY_FILE, MODEL_FILE, RUN_FILE, Record
+from pc.settings import BackboneSettings
 
 JOBS, WORK = SCRATCH / "jobs", SCRATCH / "runs"
 PAUSED_FILE = "paused"  # the last job was stopped, and did not fail
@@ -20,6 +21,10 @@ _SCORES = "test-*.json"
 
 class DataJob(Record):
     source: Source
+
+
+class WeightsJob(Record):
+    backbone: BackboneSettings
 
 
 class RunJob(DataJob):
@@ -32,6 +37,8 @@ def write_jobs(study: Study, params: Params) -> None:
     """Write out what is left to do, so that later edits to params.yaml do not reach a queued job."""
     for source in study.sources.values():
         DataJob(source=source).write(JOBS / f"{source.folder.name}.json")
+    for name, backbone in study.pretrained.items():
+        WeightsJob(backbone=backbone).write(JOBS / "weights" / f"{name}.json")
     for run in study.runs:
         file = JOBS / run.evaluation.relative_to(RUNS)
         if not (run.evaluation.exists() and file.exists()):  # Snakemake can be told to rerun a finished job

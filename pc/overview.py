@@ -52,7 +52,7 @@ def _cost(study: Study, runs: list[Run], wanted: Device) -> tuple[dict[str, floa
     device = torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
     torch.set_num_threads(1)  # as in the workflow
     shapes = {name: source.shape for name, source in study.sources.items()}
-    seconds = {run.name: cost.run_seconds(run, shapes[run.settings.dataset], device) for run in runs}
+    seconds = {run.name: cost.run_seconds(run, study.sources[run.settings.dataset], device) for run in runs}
     disk = sum(cost.run_bytes(run, shapes[run.settings.dataset]) for run in runs)
     data = sum(source.disk_bytes for source in study.sources.values())
     lanes, lane = (

@@ -1,11 +1,12 @@
 """The files that a run leaves. docs/formats.md describes them."""
 
+import csv
 import json
 import math
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
@@ -59,16 +60,39 @@ class DataRecord(BaseModel):
     shape: tuple[int, int, int]  # height, width, channels
     mean: tuple[float, ...]  # per channel, of pixels in [0, 1]
     std: tuple[float, ...]
+    drawings: bool = False  # stored as bright ink on black
+    duplicates: int = 0  # images whose pixels are also in another split
+    source: dict[str, Any] | None = None  # the options that a user's own images were read with
 
 
 class Epoch(BaseModel):
     """A row of history.csv. Accuracy is in percent; training figures are means since the last row."""
 
     iteration: int
-    train_loss: float
-    train_accuracy: float
+    train_loss: float | None = None  # None in a run with no training
+    train_accuracy: float | None = None
     val_loss: float
     val_accuracy: float
+
+
+def read_history(folder: Path) -> list[Epoch]:
+    path = folder / HISTORY_FILE
+    try:
+        with path.open(newline="", encoding="utf-8") as file:
+            return [
+                Epoch.model_validate({key: row[key] for key in row if row[key]})
+                for row in csv.DictReader(file)
+            ]
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, csv.Error) as error:
+        raise UserError(f"{path} is damaged: each row needs {', '.join(Epoch.model_fields)}.") from error
+
+
+def best_validation(folder: Path) -> float:
+    """The validation accuracy of the weights that a finished run kept."""
+    best = RunRecord.of(folder).best_iterations[0]
+    return next((epoch.val_accuracy for epoch in read_history(folder) if epoch.iteration == best), 0.0)
 
 
 class RunStart(Record):
@@ -78,6 +102,8 @@ class RunStart(Record):
     options: tuple[str, ...]  # see Params.options
     data: DataRecord
     code: str  # hash of the training code
+    parents: tuple[str, ...] = ()  # the runs that it could start from
+    started_from: str | None = None  # the one that validated best
 
 
 class RunRecord(RunStart):
@@ -87,6 +113,7 @@ class RunRecord(RunStart):
     packages: dict[str, str]
     hardware: str
     executor: str = "loop"
+    features: int = 0  # that the head sees
     seconds: float
     best_iterations: list[int]  # the checkpoints in model.safetensors, best first
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from pc.errors import unknown
 
@@ -13,6 +13,8 @@ Episodes = Annotated[int, Field(ge=2, le=1_000_000)]
 MAX_STEPS = 100
 Steps = Annotated[int, Field(ge=0, le=MAX_STEPS)]
 MAX_TASK_IMAGES = 5000
+Side = Annotated[int, Field(ge=16, le=1024)]  # in pixels
+CONV4 = "conv4"
 
 
 class Section(BaseModel):
@@ -25,6 +27,18 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(unknown("setting", str(key), cls.model_fields))
         return values
+
+
+class _Options(dict):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+class Replaceable(Section):
+    """A part that users can write themselves."""
+
+    code: str | None = Field(None, pattern=r"^.+\.py:\w+$")  # such as own/matching.py:MatchingNetwork
+    options: Annotated[dict[str, bool | int | float | str], AfterValidator(_Options)] = _Options()
 
 
 class TaskSettings(Section):
@@ -41,15 +55,55 @@ class TaskSettings(Section):
         return self
 
 
-class BackboneSettings(Section):
-    filters: int = Field(ge=1, le=512)
+class AugmentSettings(Section):
+    """What is done to each training image."""
+
+    flip: bool = False
+    degrees: float = Field(0, ge=0, le=180)
+    jitter: float = Field(0, ge=0, le=0.5)
+    mixup: Positive | None = None  # alpha
+
+    @property
+    def distorts(self) -> bool:
+        return bool(self.flip or self.degrees or self.jitter)
 
 
-class HeadSettings(Section):
+class BackboneSettings(Replaceable):
+    name: str = CONV4
+    filters: int | None = Field(ge=1, le=512)  # of Conv4
+    timm: str | None = Field(None, pattern=r"^\w+\.\w+$")  # architecture.tag
+    sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")  # of its weights
+    pretrained_on: str = ""
+    size: Side | None = None  # images are resized to this on their way in
+    tune: Literal["all", "blocks", "last_block", "none"] = "all"
+
+    @property
+    def conv4(self) -> bool:
+        return not (self.timm or self.code)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.timm and self.code:
+            raise ValueError("a backbone comes from `timm` or from `code`, not both")
+        if self.conv4 and (self.size or self.tune != "all" or not self.filters):
+            raise ValueError("conv4 needs `filters`, and takes no `size` or `tune`")
+        return self
+
+
+class HeadSettings(Replaceable):
     start: Literal["learned", "random", "prototypes", "pca", "contextualised"]
     xavier: bool
     gradient: bool
     pca_threshold: float = Field(ge=0, lt=1)
+    projection: int | None = Field(None, ge=1, le=8192)  # outputs of a linear layer after the backbone
+    tune_projection: bool = True
+    distance: Literal["euclidean", "cosine", "kl"] = "euclidean"
+    scale: Positive = 1.0  # of the logits
+
+    @property
+    def linear(self) -> bool:
+        """Whether it is a layer of weights. Any other compares the queries with the support set."""
+        return self.distance == "euclidean" and self.scale == 1 and not self.code
 
     @property
     def from_support(self) -> bool:
@@ -59,6 +113,8 @@ class HeadSettings(Section):
     def _differentiable(self) -> Self:
         if self.start == "pca" and self.gradient:
             raise ValueError("a pca head takes no gradient: centred prototypes leave their SVD without one")
+        if self.distance == "kl" and not self.projection:
+            raise ValueError("the kl distance needs a `projection`, which gives the variances")
         return self
 
 
@@ -78,7 +134,7 @@ class InnerSettings(Section):
 
 
 class TrainSettings(Section):
-    iterations: int = Field(ge=1, le=100_000_000)
+    iterations: int = Field(ge=0, le=100_000_000)
     tasks: int = Field(ge=1, le=1024)
     rate: Positive
     final_rate: float = Field(ge=0, le=1e38)
@@ -86,6 +142,9 @@ class TrainSettings(Section):
     val_every: int = Field(ge=1)
     val_episodes: int = Field(ge=1, le=1_000_000)
     ensemble: int = Field(ge=1, le=20)
+    weight_decay: Share = 0
+    halve_every: Annotated[float, Field(gt=0, le=1)] | None = None  # a share of training; replaces the cosine
+    start_from: str | None = None  # the dataset whose best run gives the first weights
 
 
 class TestingSettings(Section):
@@ -98,21 +157,32 @@ class Settings(Section):
     method: str
     seed: Seed
     task: TaskSettings
+    augment: AugmentSettings = AugmentSettings()
     backbone: BackboneSettings
     head: HeadSettings
     attention: AttentionSettings | None
     inner: InnerSettings | None
     train: TrainSettings
     test: TestingSettings
+    own_code: str = ""  # hash of the files that `code` settings name
 
     @property
     def steps(self) -> int:
         """Inner steps in training."""
         return self.inner.steps if self.inner else 0
 
+    @property
+    def adapts_backbone(self) -> bool:
+        return self.inner is not None and self.backbone.tune != "none"
+
+    @property
+    def uses_modules(self) -> bool:
+        """Whether a part is a torch module, which has state, and not a pure function."""
+        return not self.backbone.conv4 or self.head.code is not None
+
     def for_training(self) -> dict[str, object]:
         """What decides the weights. A setting added later has a default, so it renames no run."""
-        return self.model_dump(exclude={"test"}, exclude_defaults=True)
+        return self.model_dump(exclude={"test": True, "backbone": {"pretrained_on"}}, exclude_defaults=True)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -120,4 +190,8 @@ class Settings(Section):
             raise ValueError("a contextualised head needs a method with attention")
         if self.steps == 0 and not self.head.from_support:
             raise ValueError(f"a {self.head.start} head never sees the support set with 0 inner steps")
+        if not self.head.linear and (self.inner or self.attention or self.head.start != "prototypes"):
+            raise ValueError(
+                "head.distance, scale and code are for protonet, with no inner loop or attention"
+            )
         return self

@@ -102,5 +102,5 @@ def _stored(root: Path) -> Iterator[tuple[Path, RunStart]]:
         for path in root.glob(f"*/*/{file}"):
             with suppress(UserError):
                 name, start = path.parent.relative_to(root), RunStart.read(path)
-                if name == Path(run_name(start.settings, start.data.key, start.code)):
+                if name == Path(run_name(start.settings, start.data.key, start.code, start.parents)):
                     yield name, start

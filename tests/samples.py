@@ -9,8 +9,7 @@ from pc.config import load_params, parse_assignments
 from pc.data.episodes import Task
 from pc.data.noise import random_store
 from pc.engine.executor import Loop
-from pc.methods.learner import initial_weights
-from pc.models import conv4
+from pc.methods.learner import feature_size, initial_weights
 
 ROOT = Path(__file__).parent.parent
 PARAMS = load_params(ROOT / "params.yaml")
@@ -56,9 +55,7 @@ def random_task(settings, shape=SHAPE, seed=0):
         ways * (shots + queries), shape[2], *shape[:2], generator=generator, dtype=torch.float64
     )
     classes = torch.eye(ways, dtype=torch.float64)
-    noise = torch.rand(
-        ways, conv4.feature_size(shape, settings.backbone.filters), generator=generator
-    ).double()
+    noise = torch.rand(ways, feature_size(settings, shape), generator=generator).double()
     support, query = images.split([ways * shots, ways * queries])
     return Task(
         support, classes.repeat_interleave(shots, 0), query, classes.repeat(queries, 1), noise * 2 - 1
@@ -66,11 +63,9 @@ def random_task(settings, shape=SHAPE, seed=0):
 
 
 def logits_of(learner, weights, task, inductive=False, steps=None):
-    support = conv4.prepare(task.support, learner.kernels)
+    support, queries = learner.backbone.prepare(weights, task.support, task.queries)
     *_, state = learner.adapt(weights, support, task, learner.settings.steps if steps is None else steps)
-    return learner.answer(
-        state, conv4.prepare(task.queries, learner.kernels), support if inductive else None
-    ).logits
+    return learner.answer(learner.inductive(state, support) if inductive else state, queries).logits
 
 
 def assert_same(found, expected):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import CPU
+from samples import CPU, small
 
 from pc.data.collection import SPLITS
 from pc.data.episodes import Episodes, Loader
@@ -103,9 +103,9 @@ def test_loader_turns_and_normalises():
         key="", digest="", standard=True, note="", shape=(4, 4, 2), mean=(0.5, 0.25), std=(2, 4)
     )
     pixels = np.random.default_rng(0).integers(256, size=(4, 4, 4, 2), dtype=np.uint8)
-    loader = Loader(data, task(ways=2, shots=1, queries=1), CPU)
+    loader = Loader(data, small("protonet", "task={ways: 2, shots: 1, queries: 1, rotate: true}"), CPU)
     loaded = loader.task(
-        torch.from_numpy(pixels), torch.tensor([0, 1, 1, 0]), torch.arange(4), torch.empty(0)
+        torch.from_numpy(pixels), torch.tensor([0, 1, 1, 0]), torch.arange(4), *[torch.empty(0)] * 3
     )
     expected = (np.stack([np.rot90(image, k) for k, image in enumerate(pixels)]) / 255 - data.mean) / data.std
     np.testing.assert_allclose(torch.cat([loaded.support, loaded.queries]).movedim(1, 3), expected, atol=1e-6)

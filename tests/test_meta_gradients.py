@@ -66,7 +66,7 @@ def test_both_orders_equal_higher_and_differ_from_each_other(step_weights, under
         )
         kernel_set = kernels.VMAP if under_vmap else cpu_kernels(settings)
         weights, task = shaken_weights(settings, SHAPE), random_task(settings, SHAPE)
-        loss, _ = Learner(settings, kernel_set).meta_loss(
+        loss, _ = Learner(settings, SHAPE, kernel_set).meta_loss(
             weights, task, torch.tensor(step_weights, dtype=torch.float64)
         )
         loss.backward()

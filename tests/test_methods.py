@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 from reference import paper_logits
-from samples import METHODS, assert_same, cpu_kernels, logits_of, random_task, shaken_weights, small
+from samples import METHODS, SHAPE, assert_same, cpu_kernels, logits_of, random_task, shaken_weights, small
 from torch.nn import functional as F
 
 from pc.analysis.attention import on_own_and_other_class, sorted_by_class
@@ -18,7 +18,9 @@ both_protocols = pytest.mark.parametrize("inductive", [False, True], ids=["trans
 
 def setup(method, *assignments):
     settings = small(method, "inner.steps=2", *assignments)
-    learner = Learner(settings, cpu_kernels(settings), bool(settings.attention and settings.attention.loss))
+    learner = Learner(
+        settings, SHAPE, cpu_kernels(settings), bool(settings.attention and settings.attention.loss)
+    )
     return learner, shaken_weights(settings), random_task(settings)
 
 
@@ -69,7 +71,7 @@ def test_meta_gradients_equal_those_of_the_papers_equations(method, options):
 
 def test_protomaml_without_a_step_ranks_classes_as_protonet_does():
     protomaml, weights, task = setup("protomaml", "task.ways=6")
-    protonet = Learner(small("protonet", "task.ways=6"), kernels.PLAIN)
+    protonet = Learner(small("protonet", "task.ways=6"), SHAPE, kernels.PLAIN)
     ranking = logits_of(protomaml, weights, task, steps=0).argsort(1)
     assert torch.equal(ranking, logits_of(protonet, weights, task).argsort(1))
     assert len(ranking.unique(dim=0)) > 3
@@ -122,7 +124,7 @@ def test_a_random_head_is_the_tasks_own_noise_at_xavier_scale():
     learner, weights, task = setup("maml", "head.start=random")
     assert "head.weight" not in weights
     head = {"head.weight": task.head_noise * math.sqrt(6 / (6 + 3)), "head.bias": torch.zeros(3).double()}
-    learned = Learner(small("maml", "inner.steps=2"), kernels.PLAIN)
+    learned = Learner(small("maml", "inner.steps=2"), SHAPE, kernels.PLAIN)
     assert_same(logits_of(learner, weights, task), logits_of(learned, weights | head, task))
 
 

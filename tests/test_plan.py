@@ -163,12 +163,16 @@ def test_all_that_training_imports_for_its_numbers_is_hashed():
         "data.store",
         "engine.self_check",
         "errors",
+        "engine.checkpoints",
+        "files",
         "hashing",
+        "own_code",
+        "pretrained",
         "progress",
         "records",
         "settings",
     }
-    assert {module.removeprefix("pc.") for module in imported - covered} - {"engine"} <= no_arithmetic
+    assert {module.removeprefix("pc.") for module in imported - covered} - {"engine", "data"} <= no_arithmetic
 
 
 def test_planning_imports_no_numerical_library():

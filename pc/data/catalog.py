@@ -3,26 +3,47 @@
 import os
 from pathlib import Path
 
-from pc.config import DataOptions, choose
+from pc.config import DataOptions, OwnImages, Params, choose
 from pc.data.datasets import DATASETS
 from pc.data.paths import is_clutter
 from pc.data.schema import Dataset, Layout
 from pc.data.source import Source
 from pc.errors import UserError
 
-__all__ = ["Source", "locate"]
+__all__ = ["Source", "locate", "source_of"]
 
 OWN_SPLIT = "split.json"
 
 
-def locate(name: str, options: DataOptions) -> Source:
+def source_of(params: Params, name: str) -> Source:
+    return locate(name, params.data, params.source(name))
+
+
+def locate(name: str, options: DataOptions, own: OwnImages | None = None) -> Source:
     """Prefer `data.imagenet_folder`, then PC_DATA, then the download."""
-    dataset = choose(DATASETS, name, "dataset")
     try:
-        source = _find(name, dataset, options)
+        source = _own(name, own) if own else _find(name, choose(DATASETS, name, "dataset"), options)
         return source.model_copy(update={"key": source.current_key()})
     except OSError as error:
         raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _own(name: str, images: OwnImages) -> Source:
+    layout = Layout(label="your own images", reader="own.read")
+    dataset = Dataset(
+        shape=images.shape,
+        drawings=images.drawings,
+        code=("own",),
+        layouts=(layout,),
+        classes=(0, 0, 0),
+        images=0,
+    )
+    path = images.path and images.path.expanduser()
+    source = Source(name=name, key="", dataset=dataset, layout=layout, origin="own images")
+    source = _with(source, own_images=images.model_copy(update={"path": path}))
+    if path and (path / OWN_SPLIT).exists():
+        return _with(source, split_file=path / OWN_SPLIT, own_split=True)
+    return source
 
 
 def _find(name: str, dataset: Dataset, options: DataOptions) -> Source:
@@ -38,8 +59,12 @@ def _find(name: str, dataset: Dataset, options: DataOptions) -> Source:
     if dataset.ilsvrc and options.imagenet_folder:
         files: tuple[Path, ...] = (_folder(options.imagenet_folder, "data.imagenet_folder"),)
         source = _with(source, origin="ILSVRC folder", layout=dataset.ilsvrc, own_files=files)
-    elif dataset.downloads and root and (layout := _layout_in(root / name, dataset)):
-        files = tuple(root / name / file for file in layout.files)
+    elif (
+        dataset.downloads
+        and root
+        and (layout := _layout_in(copy := root / (dataset.archive or name), dataset))
+    ):
+        files = tuple(copy / file for file in layout.files)
         source = _with(source, origin="own copy", layout=layout, own_files=files)
 
     if root and (own := root / name / OWN_SPLIT).exists():

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pc.data.paths import CHECKSUMS, files_under, is_clutter
@@ -26,6 +26,12 @@ def content_checksum(path: Path) -> str:
     return _remembered(path, stamps, lambda: digest({name: file_checksum(f) for name, f in files.items()}))
 
 
+def files_checksum(origin: Path, files: Sequence[Path]) -> str:
+    """Of the files' contents in order, whatever their names."""
+    stamps = [(str(file), _stamp(file)) for file in files]
+    return _remembered(origin, stamps, lambda: digest([file_checksum(file) for file in files]))
+
+
 def listing_checksum(folder: Path) -> str:
     """Of the names and sizes of the files in a folder of class folders that is too large to read."""
     classes = sorted(child for child in folder.iterdir() if child.is_dir() and not is_clutter(child.name))
@@ -38,9 +44,10 @@ def _sizes(folder: Path) -> str:
         return digest({entry.name: entry.stat().st_size for entry in entries if not is_clutter(entry.name)})
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def _stamp(path: Path) -> tuple[int, int, int]:
+    """With the time of the last change of status, since an editor can put the other time back."""
     status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _remembered(path: Path, stamp: object, compute: Callable[[], str]) -> str:

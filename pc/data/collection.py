@@ -22,6 +22,8 @@ class Collection:
     images: Iterable[tuple[str, int, "np.ndarray"]]
     split: ClassSplit = field(default_factory=dict)  # if the files themselves give one
     groups: Mapping[str, str] = field(default_factory=dict)
+    families: Mapping[str, str] = field(default_factory=dict)  # which a split may list in place of classes
+    files: Mapping[tuple[str, int], str] = field(default_factory=dict)  # by class and place, for messages
 
     def in_order(self, split: ClassSplit) -> list[str]:
         """The classes that `split` uses, in an order that does not depend on how any file lists them."""

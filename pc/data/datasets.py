@@ -21,6 +21,10 @@ TIERED_LISTS = (
     f"{GITHUB}/renmengye/few-shot-ssl-public/4ce8726c036ae2811050e9571e8d2b4b46b2acac"
     "/fewshot/data/tiered_imagenet_split"
 )
+CIFAR_LISTS = (
+    f"{GITHUB}/tristandeleu/pytorch-meta/d55d89ebd47f340180267106bde3e4b723f23762"
+    "/torchmeta/datasets/assets/cifar100"
+)
 
 
 def _pinned(folder: str, file: str, checksum: str, size: int = 0) -> Download:
@@ -50,10 +54,12 @@ def _layouts(label: str, reader: str, *choices: tuple[str, ...], **rest: Any) ->
 
 def _glyphs() -> Dataset:
     layouts = _layouts("built in", "glyphs.read", ())
-    return Dataset(shape=DRAWING, code=("glyphs",), layouts=layouts, classes=(100, 40, 60), images=4000)
+    return Dataset(
+        shape=DRAWING, drawings=True, code=("glyphs",), layouts=layouts, classes=(100, 40, 60), images=4000
+    )
 
 
-def _omniglot() -> Dataset:
+def _omniglot(**size: Any) -> Dataset:
     folder = f"{GITHUB}/brendenlake/omniglot/master/python"
     zips = (
         _pinned(folder, "images_background.zip", "md5:68d2efa1b9178cc56df9314c21c6e718", 9_464_212),
@@ -62,9 +68,10 @@ def _omniglot() -> Dataset:
     unzipped = ("images_background", "images_evaluation")
     return Dataset(
         shape=DRAWING,
+        drawings=True,
         code=("omniglot",),
         downloads=zips,
-        layouts=_layouts("all 50 alphabets", "omniglot.read", _names(zips), unzipped),
+        layouts=_layouts("all 50 alphabets", "omniglot.read", _names(zips), unzipped, **size),
         classes=(792, 172, 659),
         images=32_460,
     )
@@ -169,12 +176,67 @@ def _quickdraw() -> Dataset:
     label = "the first 1,000 drawings of each class"
     return Dataset(
         shape=DRAWING,
+        drawings=True,
         code=("quickdraw",),
         downloads=(bitmaps,),
         layouts=_layouts(label, "quickdraw.read", ("numpy_bitmap.zip",), ("numpy_bitmap",), split=split),
         classes=(241, 52, 52),
         images=345_000,
         split_digest="00ac07175b",
+    )
+
+
+def _mini_imagenet_224() -> Dataset:
+    small = _mini_imagenet()
+    assert small.ilsvrc
+    enlarged = {"shortfall": "84-px images enlarged to 224 px, for want of an ILSVRC folder"}
+    return small.model_copy(
+        update={
+            "archive": "mini_imagenet",
+            "layouts": tuple(layout.model_copy(update=enlarged) for layout in small.layouts),
+            "ilsvrc": small.ilsvrc.model_copy(update={"side": 224, "label": "cropped from ILSVRC-2012"}),
+        }
+    )
+
+
+def _cifar(label: str, classes: tuple[int, int, int], lists: str = "", *sha256: str, **rest: Any) -> Dataset:
+    name, checksum = "cifar-100-python", "md5:eb9058c3a382ffc7106e4002c42a8d85"
+    archive = _pinned("https://www.cs.toronto.edu/~kriz", f"{name}.tar.gz", checksum, 169_001_437)
+    split = tuple(
+        Download(
+            url=f"{CIFAR_LISTS}/{lists}/{part}.json", file=f"{lists}-{part}.json", checksum=f"sha256:{sha}"
+        )
+        for part, sha in zip(SPLITS, sha256, strict=False)
+    )
+    return Dataset(
+        shape=(32, 32, 3),
+        archive="cifar100",
+        code=("cifar100",),
+        downloads=(archive,),
+        layouts=_layouts(label, "cifar100.read", (archive.file,), (name,), split=split),
+        classes=classes,
+        images=60_000,
+        **rest,
+    )
+
+
+def _mnist() -> Dataset:
+    folder = "https://ossci-datasets.s3.amazonaws.com/mnist"
+    files = (
+        _pinned(folder, "train-images-idx3-ubyte.gz", "md5:f68b3c2dcbeaaa9fbdd348bbdeb94873", 9_912_422),
+        _pinned(folder, "train-labels-idx1-ubyte.gz", "md5:d53e105ee54ea40749a09fcbcd1e9432", 28_881),
+        _pinned(folder, "t10k-images-idx3-ubyte.gz", "md5:9fb629c4189551a2d022fa330f9573f3", 1_648_877),
+        _pinned(folder, "t10k-labels-idx1-ubyte.gz", "md5:ec29112dd5afa0611ce80d1b7f02629c", 4_542),
+    )
+    unzipped = tuple(name.removesuffix(".gz") for name in _names(files))
+    return Dataset(
+        shape=DRAWING,
+        drawings=True,
+        code=("mnist",),
+        downloads=files,
+        layouts=_layouts("digits 0-4 to train, 5-9 to test", "mnist.read", _names(files), unzipped),
+        classes=(5, 5, 5),
+        images=70_000,
     )
 
 
@@ -185,4 +247,26 @@ DATASETS = {
     "tiered_imagenet": _tiered_imagenet(),
     "aircraft": _aircraft(),
     "quickdraw": _quickdraw(),
+    "omniglot_32": _omniglot(side=32).model_copy(update={"archive": "omniglot"}),
+    "mini_imagenet_224": _mini_imagenet_224(),
+    "mnist": _mnist(),
+    "cifar100": _cifar("a fixed random split of the classes", (34, 33, 33)),
+    "cifar_fs": _cifar(
+        "the split of Bertinetto et al.",
+        (64, 16, 20),
+        "cifar-fs",
+        "e0feef3aef13fc7320d5deef5ae77d91edd28041d9a173939ec48cea68135ef0",
+        "d9d6e267b5dad5c2267ff7dd98ebb18bb016f7929b56839422bb34fb53bcb3ef",
+        "e199c74ef4f014ea3f74da1b6cf74795d32747183426c2a7e6ee4308d3bf47e3",
+        split_digest="6c8b811800",
+    ),
+    "fc100": _cifar(
+        "the split of Oreshkin et al.",
+        (60, 20, 20),
+        "fc100",
+        "a19e219adef452c071eb09d14758a9c45562643b9aafa38826e679ed285e117b",
+        "6d228dac7040959f0c2f0385c53c2cd9a5369ba9eefd1b7cdceecb47041598c4",
+        "d2cf86db6ec0250993b18cb78ebde10758f06eaaaff1611390e4442ee7c6fc41",
+        split_digest="70ac2b2a98",
+    ),
 }

@@ -7,12 +7,12 @@ from pathlib import Path
 import requests
 from filelock import FileLock
 from rich import progress
-from rich.console import Console
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from pc.data.schema import Download
 from pc.data.verify import problem_with
 from pc.errors import UserError
+from pc.progress import console
 
 ATTEMPTS = 5  # in a row that bring nothing new
 TIMEOUT = 30  # seconds of silence
@@ -107,7 +107,7 @@ def _save(response: requests.Response, partial: Path, first: int, end: int | Non
         progress.DownloadColumn(),
         progress.TransferSpeedColumn(),
         progress.TimeRemainingColumn(),
-        console=Console(stderr=True),
+        console=console,
     )
     # Over what is there, so that a host that starts again from the top never makes the file shorter.
     with bar, partial.open("r+b") as file:

@@ -1,6 +1,7 @@
 """Load a pickle of arrays, lists and dicts. One that asks for anything else is refused, so no code runs."""
 
 import pickle
+from collections.abc import Collection
 from pathlib import Path
 from typing import IO, Any
 
@@ -61,12 +62,20 @@ def load(path: Path) -> Any:
         return _load(file)
 
 
-def load_member(archive: Path, name: str) -> Any:
+def load_members(archive: Path, names: Collection[str]) -> dict[str, Any]:
+    """In one pass, which ends at the last of them."""
+    found = {}
     for member, file in members(archive):
-        if member.rpartition("/")[2] == name:
+        if (name := member.rpartition("/")[2]) in names:
             with reading(archive, name):
-                return _load(file)
-    raise UserError(f"{archive} holds no {name}.")
+                found[name] = _load(file)
+            if len(found) == len(names):
+                return found
+    raise UserError(f"{archive} holds no {min({*names} - found.keys())}.")
+
+
+def load_member(archive: Path, name: str) -> Any:
+    return load_members(archive, [name])[name]
 
 
 def _load(file: IO[bytes]) -> Any:

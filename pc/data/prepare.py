@@ -10,18 +10,19 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from rich.console import Console
 from rich.progress import track
 
 from pc.data.checksums import file_checksum
 from pc.data.collection import NORMALISATION, SPLITS, ClassSplit, Collection
-from pc.data.paths import DOWNLOADS, IMAGES_FILE, MANIFEST_FILE, WORKSHOP
+from pc.data.duplicates import report_duplicates
+from pc.data.paths import IMAGES_FILE, MANIFEST_FILE, WORKSHOP
 from pc.data.source import Source
 from pc.data.splits import read_split, split_digest
 from pc.data.store import ImageClass, Manifest
 from pc.data.verify import problem_with
 from pc.errors import UserError
 from pc.hashing import digest
+from pc.progress import console
 from pc.records import DataRecord
 
 
@@ -70,7 +71,7 @@ def _advice_on_downloads(source: Source) -> Iterator[None]:
         if all(download.confirmed for download in source.downloads()):
             raise
         raise UserError(
-            f"{error}\nDelete a bad file in {DOWNLOADS / source.name} to fetch it again."
+            f"{error}\nDelete a bad file in {source.download_folder} to fetch it again."
         ) from error
 
 
@@ -85,10 +86,11 @@ def _check_key(source: Source) -> None:
 def _build(source: Source, folder: Path) -> None:
     collection, split = _read(source)
     classes = _arrange(source, collection, split)
-    shortfall = _shortfall(source, classes)
+    shortfall = "" if source.own_images else _shortfall(source, classes)
     if shortfall and source.origin == "download" and not source.split_file:
         raise UserError(f"The download of {source.name} is not the standard dataset ({shortfall}).")
-    _write_images(source, collection.images, classes, folder / IMAGES_FILE)
+    shortfall = "; ".join(filter(None, [shortfall, source.layout.shortfall]))
+    hashes = _write_images(source, collection.images, classes, folder / IMAGES_FILE)
     mean, std = NORMALISATION[source.shape[2]]
     data = DataRecord(
         key=source.key,
@@ -98,6 +100,11 @@ def _build(source: Source, folder: Path) -> None:
         shape=source.shape,
         mean=mean,
         std=std,
+        drawings=source.dataset.drawings,
+        duplicates=report_duplicates(hashes, classes, collection.files),
+        source=source.own_images.model_dump(exclude={"path", "code", "options"})
+        if source.own_images
+        else None,
     )
     Manifest(data=data, classes=classes).write(folder / MANIFEST_FILE)
 
@@ -106,7 +113,15 @@ def _read(source: Source) -> tuple[Collection, ClassSplit]:
     module, function = source.layout.reader.split(".")
     reader = getattr(import_module(f"pc.data.readers.{module}"), function)
     split = read_split(source.split_files) if source.split_files else {}
-    collection = reader(*source.files, list(split)) if source.layout.takes_classes else reader(*source.files)
+    if source.own_images:
+        collection = reader(source.own_images, bool(split))
+    else:
+        size = {"side": source.layout.side} if source.layout.side else {}
+        collection = reader(*source.files, *[list(split)] * source.layout.takes_classes, **size)
+    if members := {name: split[family] for name, family in collection.families.items() if family in split}:
+        split = members | {
+            name: part for name, part in split.items() if name not in collection.families.values()
+        }
     return collection, split or collection.split
 
 
@@ -124,10 +139,10 @@ def _arrange(source: Source, collection: Collection, split: ClassSplit) -> list[
         start += count
     for part in SPLITS:
         if not any(each.split == part for each in classes):
-            raise UserError(
-                f"This copy of {source.name} has no {part} class. "
-                f"Use a complete copy, or divide this one in PC_DATA/{source.name}/split.json."
-            )
+            advice = f"Use a complete copy, or divide this one in PC_DATA/{source.name}/split.json."
+            if source.own_images:
+                advice = "Give it classes for train, val and test, or leave the split to pc."
+            raise UserError(f"This copy of {source.name} has no {part} class. {advice}")
     return classes
 
 
@@ -153,11 +168,10 @@ def _shortfall(source: Source, classes: list[ImageClass]) -> str:
 
 def _write_images(
     source: Source, images: Iterable[tuple[str, int, np.ndarray]], classes: list[ImageClass], path: Path
-) -> None:
-    """With plain writes, which unlike a memory map hold no memory and report a full disk."""
+) -> np.ndarray:
+    """Give each row's hash. Plain writes, unlike a memory map, hold no memory and report a full disk."""
     starts, rows = {each.name: each.start for each in classes}, sum(each.count for each in classes)
-    written = np.zeros(rows, bool)
-    console = Console(stderr=True)
+    written, hashes = np.zeros(rows, bool), np.zeros(rows, np.int64)
     used = (image for image in images if image[0] in starts)
     with path.open("wb") as file:
         header = {"descr": "|u1", "fortran_order": False, "shape": (rows, *source.shape)}
@@ -171,13 +185,14 @@ def _write_images(
                 )
             row = starts[name] + place
             file.seek(first + row * prod(source.shape))
-            file.write(pixels.tobytes())
-            written[row] = True
+            file.write(content := pixels.tobytes())
+            written[row], hashes[row] = True, hash(content)
         file.flush()
         os.fsync(file.fileno())
     for each in classes:
         if not written[each.start : each.start + each.count].all():
             raise UserError(f"{source.name}: some images of class '{each.name}' are listed but missing.")
+    return hashes
 
 
 def _move(unfinished: Path, folder: Path) -> None:

@@ -25,10 +25,14 @@ class Layout(Section):
     split: tuple[Download, ...] = ()  # the published class split, if the files do not give it
     takes_classes: bool = False  # whether the reader is also given the split's classes, to choose them
     published_names: bool = True  # False if it calls its classes other than the published split does
+    side: int | None = None  # given to the reader, in place of its usual size
+    shortfall: str = ""  # why no copy in this form is the standard dataset
 
 
 class Dataset(Section):
     shape: tuple[int, int, int]  # height, width, channels
+    drawings: bool = False
+    archive: str | None = None  # the dataset whose files it is made from, if not its own
     code: tuple[str, ...]  # the modules in pc.data.readers that decide its pixels
     layouts: tuple[Layout, ...]  # the first is the download's, or the built-in one
     downloads: tuple[Download, ...] = ()

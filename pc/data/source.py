@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
-from pc.data.checksums import content_checksum, listing_checksum
+from pc.config import OwnImages
+from pc.data.checksums import content_checksum, files_checksum, listing_checksum
+from pc.data.listing import list_dataset
 from pc.data.paths import DOWNLOADS, IMAGES_FILE, MANIFEST_FILE, PREPARED
 from pc.data.schema import Dataset, Download, Layout
 from pc.data.splits import read_split, split_digest
 from pc.errors import UserError
 from pc.hashing import code_hash, digest
+from pc.own_code import hash_of
 from pc.settings import Section
 
 
@@ -22,7 +25,8 @@ class Source(Section):
     key: str  # names the content
     dataset: Dataset
     layout: Layout
-    origin: Literal["built in", "download", "own copy", "ILSVRC folder"]
+    origin: Literal["built in", "download", "own copy", "ILSVRC folder", "own images"]
+    own_images: OwnImages | None = None
     own_files: tuple[Path, ...] = ()
     split_file: Path | None = None  # stands in for the published split or, if `own_split`, replaces it
     own_split: bool = False
@@ -30,7 +34,8 @@ class Source(Section):
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.dataset.shape
+        side = self.layout.side
+        return (side, side, self.dataset.shape[2]) if side else self.dataset.shape
 
     @property
     def folder(self) -> Path:
@@ -84,7 +89,11 @@ class Source(Section):
             prepare(self)
 
     def path_of(self, download: Download) -> Path:
-        return DOWNLOADS / self.name / download.file
+        return self.download_folder / download.file
+
+    @property
+    def download_folder(self) -> Path:
+        return DOWNLOADS / (self.dataset.archive or self.name)
 
     @property
     def files(self) -> list[Path]:
@@ -114,7 +123,9 @@ class Source(Section):
         else:
             split = self.dataset.split_digest if self.layout.split else None
         code = code_hash("data/collection.py", *(f"data/readers/{name}.py" for name in self.dataset.code))
-        content = [*map(checksum, self.own_files), *pins]
+        content: list[object] = [*map(checksum, self.own_files), *pins]
+        if self.own_images:
+            content = _own_content(self.own_images)
         return digest(self.name, self.shape, self.layout.reader, content, split, self.own_split, code)
 
     @property
@@ -129,3 +140,17 @@ class Source(Section):
                 for name in sorted(read_split(self.split_files)):
                     url, file = download.url.format(quote(name, "")), download.file.format(quote(name, " "))
                     yield download.model_copy(update={"url": url, "file": file})
+
+
+def _own_content(source: OwnImages) -> list[object]:
+    content = [source.model_dump(exclude={"path", "code"}), code_hash("data/images.py")]
+    if source.code:
+        read = content_checksum(source.path) if source.path else None
+        return [*content, hash_of(source.code), source.code.rpartition(":")[2], read]
+    assert source.path
+    images = list_dataset(source.path, source.groups).images
+    return [
+        *content,
+        [image[1:] for image in images],
+        files_checksum(source.path, [image.path for image in images]),
+    ]

@@ -12,16 +12,14 @@ from pc.data.collection import SPLITS, ClassSplit, Split
 from pc.errors import UserError, describe
 from pc.hashing import digest
 
-_SPELLINGS: dict[str, Split] = {"valid": "val", "validation": "val", **{split: split for split in SPLITS}}
+SPELLINGS: dict[str, Split] = {"valid": "val", "validation": "val", **{split: split for split in SPLITS}}
 
 
 def read_split(files: Sequence[Path]) -> ClassSplit:
-    """One JSON object of three lists, or three CSV files whose rows start with a class."""
+    """One JSON object of three lists, or a file for each split: CSV rows that start with a class, or JSON."""
     if len(files) == 1:
         return _read_json(files[0])
-    tables = [csv_rows(file.read_bytes(), str(file)) for file in files]
-    lists = {split: [row[0] for row in rows] for split, rows in zip(SPLITS, tables, strict=True)}
-    return disjoint(lists, str(files[0].parent))
+    return disjoint(dict(zip(SPLITS, map(_read_list, files), strict=True)), str(files[0].parent))
 
 
 def disjoint(lists: Mapping[Split, Iterable[str]], origin: str) -> ClassSplit:
@@ -55,6 +53,13 @@ def csv_rows(content: bytes, origin: str) -> list[list[str]]:
     return [row for row in rows if any(row)]
 
 
+def _read_list(path: Path) -> list[str]:
+    if path.suffix != ".json":
+        return [row[0] for row in csv_rows(path.read_bytes(), str(path))]
+    # These come only as checksummed downloads. CIFAR-FS lists [superclass, class] pairs.
+    return [entry if isinstance(entry, str) else entry[-1] for entry in json.loads(path.read_bytes())]
+
+
 def _read_json(path: Path) -> ClassSplit:
     example = 'It must look like {"train": ["a", "b"], "val": ["c"], "test": ["d"]}.'
     try:
@@ -62,9 +67,9 @@ def _read_json(path: Path) -> ClassSplit:
         pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
         if not isinstance(pairs, tuple):
             raise UserError(f"{path} does not hold a JSON object. {example}")
-        if sorted(_SPELLINGS.get(key.strip().lower(), key) for key, _ in pairs) != sorted(SPLITS):
+        if sorted(SPELLINGS.get(key.strip().lower(), key) for key, _ in pairs) != sorted(SPLITS):
             raise UserError(f"{path} has the keys {[key for key, _ in pairs]}. {example}")
-        values = {_SPELLINGS[key.strip().lower()]: names for key, names in pairs}
+        values = {SPELLINGS[key.strip().lower()]: names for key, names in pairs}
         lists = TypeAdapter(dict[Split, list[str]]).validate_python(values)
     except ValidationError as error:
         raise UserError(f"{path}: {describe(error)}. {example}") from error

@@ -65,7 +65,7 @@ def load_checkpoint(folder: Path, device: torch.device) -> Progress | None:
             continue
         header = _Header.parse(groups["run"]["header"].numpy().tobytes(), path)
         weights, momentum, variance = (
-            _to({name: groups[part][name] for name in header.names}, device)
+            _to({name: groups[part][name] for name in header.names if name in groups[part]}, device)
             for part in ("weights", "momentum", "variance")
         )
         best = {iteration: groups[f"best{iteration}"] for iteration in header.best}

@@ -1,26 +1,29 @@
 """What a run will cost on this machine, from a short timing of the learner itself."""
 
+import math
 import time
 from functools import cache
 
 import torch
 
+from pc.data.catalog import Source
 from pc.data.noise import random_store
 from pc.engine.devices import make_executor
+from pc.engine.features import Embedder
 from pc.engine.trainer import Trainer
 from pc.methods.learner import initial_weights
+from pc.models.network import Shape
 from pc.plan import Run
-from pc.settings import Settings
+from pc.settings import AugmentSettings, HeadSettings, Settings
 
-Shape = tuple[int, int, int]
 _FORWARD_SHARE = 0.4  # of a forward and backward pass
 _START_SECONDS = 3
-_NEAREST_PROTOTYPE = {"start": "prototypes", "xavier": False, "gradient": True, "pca_threshold": 0.0}
+_NEAREST_PROTOTYPE = HeadSettings(start="prototypes", xavier=False, gradient=True, pca_threshold=0)
 
 
-def run_seconds(run: Run, shape: Shape, device: torch.device) -> float:
+def run_seconds(run: Run, source: Source, device: torch.device) -> float:
     """Training, unless that is done, and testing. It counts passes of images through the backbone."""
-    settings, train = run.settings, run.settings.train
+    settings, train, shape = run.settings, run.settings.train, source.shape
     support, queries = (settings.task.ways * count for count in (settings.task.shots, settings.task.queries))
     inner = support * max(settings.steps, _FORWARD_SHARE)
 
@@ -29,9 +32,8 @@ def run_seconds(run: Run, shape: Shape, device: torch.device) -> float:
     training = (
         train.iterations * train.tasks * (support * max(settings.steps, 1) * order + queries * answered)
     )
-    validation = (
-        -(-train.iterations // train.val_every) * train.val_episodes * (inner + queries * _FORWARD_SHARE)
-    )
+    validations = max(1, math.ceil(train.iterations / train.val_every))
+    validation = validations * train.val_episodes * (inner + queries * _FORWARD_SHARE)
     answers = len(run.exam.steps) * (support + 2 * queries) * _FORWARD_SHARE
     testing = (
         run.exam.episodes
@@ -39,13 +41,22 @@ def run_seconds(run: Run, shape: Shape, device: torch.device) -> float:
         * (1 + run.exam.random_head)
         * (support * max(run.exam.steps) + answers)
     )
+    if not (
+        settings.backbone.conv4 or settings.adapts_backbone
+    ):  # an image is embedded once, not in each task
+        split = source.dataset.images / 3 * _FORWARD_SHARE or math.inf
+        testing = min(run.exam.episodes * (support + queries) * _FORWARD_SHARE, split)
+        validation = min(validation, validations * split)
+        training *= _FORWARD_SHARE if settings.backbone.tune == "none" else 1
     passes = testing + (0 if run.trained else training + validation)
-    return _START_SECONDS + passes * _seconds_per_image(_stand_in(settings), shape, device)
+    timing = _seconds_per_image if settings.backbone.conv4 else _module_seconds_per_image
+    return _START_SECONDS + passes * timing(_stand_in(settings), shape, device)
 
 
 def run_bytes(run: Run, shape: Shape) -> int:
     """Its model, in runs/ and in scratch/."""
-    with torch.device("meta"):
+    # A module is kept once it is built, so it must be a real one.
+    with torch.device("cpu" if run.settings.uses_modules else "meta"):
         weights = initial_weights(run.settings, shape)
     return 0 if run.trained else 2 * run.settings.train.ensemble * sum(w.nbytes for w in weights.values())
 
@@ -57,7 +68,10 @@ def _stand_in(settings: Settings) -> Settings:
             "method": "",
             "seed": 0,
             "task": settings.task.model_copy(update={"shots": 1}),
-            "head": settings.head.model_copy(update=_NEAREST_PROTOTYPE),
+            "head": _NEAREST_PROTOTYPE,
+            "augment": AugmentSettings(),
+            "backbone": settings.backbone.model_copy(update={"tune": "all"}),
+            "train": settings.train.model_copy(update={"iterations": 100, "start_from": None}),
             "attention": None,
             "inner": None,
         }
@@ -75,3 +89,16 @@ def _seconds_per_image(settings: Settings, shape: Shape, device: torch.device) -
         trainer.progress.totals.cpu()  # waits for a GPU
         seconds.append(time.perf_counter() - began)
     return min(seconds) / (settings.train.tasks * len(store.images) / 3)
+
+
+@cache
+def _module_seconds_per_image(settings: Settings, shape: Shape, device: torch.device) -> float:
+    """From forward passes, since a batch of training could take minutes. The weights do not matter."""
+    store, seconds = random_store(shape, 1, 1), []
+    weights = {name: value.to(device) for name, value in initial_weights(settings, shape).items()}
+    embed = Embedder(settings, store.manifest.data, weights, device)
+    for _ in range(2):
+        began = time.perf_counter()
+        embed([store.images[0]])
+        seconds.append(time.perf_counter() - began)
+    return min(seconds) / embed.batch / _FORWARD_SHARE

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from pc.config import Device
 from pc.data.store import Store
+from pc.engine.embedding import ModuleLoop
 from pc.engine.executor import Loop
 from pc.errors import UserError
 from pc.plan import SCRATCH
@@ -62,14 +63,17 @@ def _gpu_place(cards: int, runs_per_gpu: int) -> Iterator[int]:
 
 def make_executor(settings: Settings, store: Store, device: torch.device, compiled: bool = True) -> Loop:
     if device.type == "cpu":
-        _keep_freed_memory()
+        keep_freed_memory()
+    if settings.uses_modules:
+        return ModuleLoop(settings, store, device)
+    if device.type == "cpu":
         return Loop(settings, store, device)
     from pc.engine.batched import Batched  # here, because it imports the compiler
 
     return Batched(settings, store, device, compiled)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc gives large blocks back to the system, so every pass would fault its activations in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max, arena_max = -1, -4, -8

@@ -14,7 +14,6 @@ from pc.engine.executor import Loop, Measures
 from pc.engine.trainer import split_episodes
 from pc.methods import losses
 from pc.methods.learner import Learner
-from pc.models import conv4
 from pc.models.kernels import Kernels, Weights
 from pc.records import PROTOCOLS, AttentionMap, Evaluation, Exam, Score
 from pc.settings import Settings
@@ -32,6 +31,7 @@ def evaluate(
 ) -> Evaluation:
     """`members` is the best checkpoint, or several whose logits are averaged."""
     attention_loss = schedules.attention_loss(settings, settings.train.iterations)
+    shape, executor = store.manifest.data.shape, executor.holding(members)
     by_head = {False: settings}
     if exam.random_head:
         by_head[True] = settings.model_copy(
@@ -39,25 +39,21 @@ def evaluate(
         )
 
     def measure(kernels: Kernels, task: Task) -> Measures:
-        support, queries = conv4.prepare(task.support, kernels), conv4.prepare(task.queries, kernels)
         measures = {}
         for random_head, each in by_head.items():
-            learner = Learner(each, kernels, attention_loss)
-            logits = torch.stack(
-                [_logits(learner, weights, support, queries, task, exam.steps) for weights in members]
-            )
+            learner = Learner(each, shape, kernels, attention_loss)
+            logits = torch.stack([_logits(learner, weights, task, exam.steps) for weights in members])
             measures[f"correct {random_head}"] = losses.correct(logits.mean(0), task.query_targets)
         if exam.similarity:
-            measures["angle"] = mean_angle(
-                conv4.features(members[0], 0, support, kernels)[0], task.support_targets
-            )
+            (support,) = learner.backbone.prepare(members[0], task.support)
+            measures["angle"] = mean_angle(learner.features(members[0], 0, support)[0], task.support_targets)
         if exam.attention:
-            passes = _attention(Learner(settings, kernels, attention_loss), members[0], task)
+            passes = _attention(Learner(settings, shape, kernels, attention_loss), members[0], task)
             measures |= {name: on_own_and_other_class(*seen) for name, seen in passes.items()}
         return measures
 
     def heatmaps(kernels: Kernels, task: Task) -> Measures:
-        passes = _attention(Learner(settings, kernels, attention_loss), members[0], task)
+        passes = _attention(Learner(settings, shape, kernels, attention_loss), members[0], task)
         return {name: sorted_by_class(*seen) for name, seen in passes.items()}
 
     episodes = split_episodes(settings, store, "test", exam.random_head)
@@ -90,18 +86,14 @@ def evaluate(
     return Evaluation(exam=exam, scores=scores, similarity=similarity, attention=maps or None)
 
 
-def _logits(
-    learner: Learner,
-    weights: Weights,
-    support: conv4.Images,
-    queries: conv4.Images,
-    task: Task,
-    steps: Sequence[int],
-) -> Tensor:
+def _logits(learner: Learner, weights: Weights, task: Task, steps: Sequence[int]) -> Tensor:
     """(step count, protocol, query, class)."""
+    support, queries = learner.backbone.prepare(weights, task.support, task.queries)
     return torch.stack(
         [
-            torch.stack([learner.answer(state, queries, given).logits for given in (None, support)])
+            torch.stack(
+                [learner.answer(each, queries).logits for each in (state, learner.inductive(state, support))]
+            )
             for step, state in enumerate(learner.adapt(weights, support, task, max(steps)))
             if step in steps
         ]
@@ -110,11 +102,9 @@ def _logits(
 
 def _attention(learner: Learner, weights: Weights, task: Task) -> dict[str, tuple[Tensor, Tensor]]:
     """The attention and the targets of the last support pass, and of the query pass after it."""
-    kernels = learner.kernels
-    *_, state = learner.adapt(
-        weights, conv4.prepare(task.support, kernels), task, max(learner.settings.steps, 1)
-    )
-    on_queries = learner.answer(state, conv4.prepare(task.queries, kernels)).attention
+    support, queries = learner.backbone.prepare(weights, task.support, task.queries)
+    *_, state = learner.adapt(weights, support, task, max(learner.settings.steps, 1))
+    on_queries = learner.answer(state, queries).attention
     assert state.support_attention is not None and on_queries is not None
     return {
         "support": (state.support_attention, task.support_targets),

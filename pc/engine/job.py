@@ -16,7 +16,8 @@ from pc.errors import Stopped, UserError
 from pc.hashing import TESTING_CODE, code_hash
 from pc.jobs import PAUSED_FILE, WORK, RunJob, copy_run
 from pc.locks import writing_to
-from pc.plan import SCRATCH, training_code
+from pc.own_code import hash_of
+from pc.plan import RUNS, SCRATCH, training_code
 from pc.progress import console
 from pc.records import PROGRESS_FILE, RUN_FILE
 
@@ -44,13 +45,14 @@ def run_job(job: RunJob) -> None:
 def _finish(job: RunJob, work: Path, device: torch.device) -> None:
     run = job.run
     # After any waiting, and with the numerical modules imported, so this is the code that will really run.
-    if code_hash(*TESTING_CODE) != run.testing_code:
+    own_code = hash_of(run.settings.backbone.code, run.settings.head.code)
+    if (code_hash(*TESTING_CODE), own_code) != (run.testing_code, run.settings.own_code):
         raise UserError(f"The code has changed since {run.name} was planned. Start the workflow again.")
     store = open_store(job.source.folder)
     if not (work / RUN_FILE).exists():
         if run.code != training_code():
             raise UserError(f"{run.folder} was kept by pin_code, but is gone. Start the workflow again.")
-        train(run.settings, store, work, device, run.options)
+        train(run.settings, store, work, device, run.options, {name: RUNS / name for name in run.parents})
     copy_run(work, run.folder)
     if not run.evaluation.exists():
         examine(work, store, run.exam, device, work / PROGRESS_FILE).write(work / run.evaluation.name)

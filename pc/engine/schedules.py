@@ -6,8 +6,10 @@ from pc.settings import Settings
 
 
 def outer_rate(settings: Settings, done: int) -> float:
-    """Half a cosine, from the first rate to the final one."""
+    """Halved at even intervals, or else along half a cosine from the first rate to the final one."""
     train = settings.train
+    if train.halve_every:
+        return train.rate * 0.5 ** (done // max(1, round(train.halve_every * train.iterations)))
     return (
         train.final_rate
         + (train.rate - train.final_rate) * (1 + math.cos(math.pi * done / train.iterations)) / 2

@@ -10,6 +10,7 @@ from pc.engine.devices import make_executor
 from pc.engine.evaluate import evaluate
 from pc.errors import UserError
 from pc.methods.learner import initial_weights
+from pc.models.kernels import Weights
 from pc.progress import progress_bar
 from pc.records import MODEL_FILE, RUN_FILE, Evaluation, Exam, RunRecord
 
@@ -22,13 +23,21 @@ def examine(
     if data.digest != record.data.digest:
         raise UserError(
             f"{folder} was trained on another copy of {settings.dataset} ({record.data.note}) than the one "
-            f"at hand ({data.note}), so their test classes may overlap. Set PC_DATA as it was for training."
+            f"at hand ({data.note}), so their test classes may overlap. "
+            "Use the images, or the PC_DATA, that it was trained on."
         )
     if settings.inner is None and max(exam.steps) > 0:
         raise UserError(f"{settings.method} has no inner loop, so it can be tested only with 0 steps.")
-    members = load_model(folder / MODEL_FILE, device)
-    shapes = {name: value.shape for name, value in initial_weights(settings, data.shape).items()}
-    if not members or any({name: value.shape for name, value in each.items()} != shapes for each in members):
-        raise UserError(f"{folder / MODEL_FILE} does not fit the settings in its {RUN_FILE}.")
+    members = load_members(folder, device)
     with progress_bar("test episode", exam.episodes, note=note) as advance:
         return evaluate(settings, members, store, exam, make_executor(settings, store, device), advance)
+
+
+def load_members(folder: Path, device: torch.device) -> list[Weights]:
+    record, members = RunRecord.of(folder), load_model(folder / MODEL_FILE, device)
+    shapes = {
+        name: value.shape for name, value in initial_weights(record.settings, record.data.shape).items()
+    }
+    if not members or any({name: value.shape for name, value in each.items()} != shapes for each in members):
+        raise UserError(f"{folder / MODEL_FILE} does not fit the settings in its {RUN_FILE}.")
+    return members

@@ -13,8 +13,8 @@ from pc.data.store import Store
 from pc.engine import schedules
 from pc.engine.executor import Batch, Loop, Measures
 from pc.errors import UserError
-from pc.methods.learner import Learner, initial_weights
-from pc.models import attention, conv4
+from pc.methods.learner import Learner, feature_size, initial_weights, trainable
+from pc.models import attention
 from pc.models.kernels import Kernels, Weights
 from pc.records import Epoch
 from pc.settings import Settings
@@ -25,7 +25,7 @@ class Progress:
     """All that training must remember. Episodes and schedules follow from `done`."""
 
     weights: Weights
-    momentum: Weights
+    momentum: Weights  # of the weights that are trained
     variance: Weights
     totals: Tensor  # of the loss and the right answers, since the last validation
     done: int = 0
@@ -35,21 +35,22 @@ class Progress:
 
 
 def split_episodes(settings: Settings, store: Store, split: Split, random_head: bool = False) -> Episodes:
-    features = conv4.feature_size(store.manifest.data.shape, settings.backbone.filters)
-    noise_size = features if random_head or settings.head.start == "random" else 0
-    return Episodes(store.manifest.classes, split, settings.task, settings.seed, noise_size)
+    random_head = random_head or settings.head.start == "random"
+    noise_size = feature_size(settings, store.manifest.data.shape) if random_head else 0
+    return Episodes(store.manifest.classes, split, settings.task, settings.seed, noise_size, settings.augment)
 
 
 class Trainer:
     def __init__(
-        self, settings: Settings, store: Store, executor: Loop, resume: Progress | None = None
+        self, settings: Settings, store: Store, executor: Loop, start: Progress | Weights | None = None
     ) -> None:
+        """`start` is a checkpoint, or weights to lay over the initial ones."""
         self.settings, self.executor, self.shape = settings, executor, store.manifest.data.shape
-        self.features = conv4.feature_size(self.shape, settings.backbone.filters)
+        self.features = feature_size(settings, self.shape)
         self.episodes = {split: split_episodes(settings, store, split) for split in SPLITS[:2]}
-        self.progress = resume or self._begin()
-        for weight in self.progress.weights.values():
-            weight.requires_grad_()
+        self.progress = start if isinstance(start, Progress) else self._begin(start or {})
+        for name in self.progress.momentum:
+            self.progress.weights[name].requires_grad_()
 
     def step(self) -> None:
         """Train on the next batch."""
@@ -75,21 +76,21 @@ class Trainer:
         last_step = torch.ones(1, device=self.executor.device)
 
         def score(kernels: Kernels, task: Task) -> Measures:
-            loss, correct = Learner(settings, kernels, attention_loss).meta_loss(
+            loss, correct = Learner(settings, self.shape, kernels, attention_loss).meta_loss(
                 progress.weights, task, last_step
             )
             return {"loss": loss, "correct": correct}
 
         episodes = [self.episodes["val"].draw(number) for number in range(settings.train.val_episodes)]
-        scores = self.executor.measure(score, episodes)
+        scores = self.executor.holding([progress.weights]).measure(score, episodes)
         self.refuse_divergence(scores["loss"])
         batches = progress.done - (progress.history[-1].iteration if progress.history else 0)
-        loss, correct = (total / batches for total in progress.totals.tolist())
+        loss, correct = progress.totals.tolist()
         percent = 100 / (settings.task.ways * settings.task.queries)
         epoch = Epoch(
             iteration=progress.done,
-            train_loss=loss,
-            train_accuracy=percent * correct,
+            train_loss=loss / batches if batches else None,
+            train_accuracy=percent * (correct / batches) if batches else None,
             val_loss=scores["loss"].double().mean().item(),
             val_accuracy=percent * scores["correct"].double().mean().item(),
         )
@@ -111,21 +112,24 @@ class Trainer:
                 "Any earlier checkpoint is kept. Lower train.rate or inner.rate."
             )
 
-    def _begin(self) -> Progress:
-        device = self.executor.device
-        weights = {
-            name: value.to(device) for name, value in initial_weights(self.settings, self.shape).items()
-        }
-        momentum, variance = (
-            {name: torch.zeros_like(value) for name, value in weights.items()} for _ in range(2)
-        )
+    def _begin(self, given: Weights) -> Progress:
+        settings, device = self.settings, self.executor.device
+        weights = initial_weights(settings, self.shape) | given
+        weights = {name: value.to(device, copy=True) for name, value in weights.items()}
+        trained = trainable(settings, self.shape, weights) if settings.train.iterations else []
+        if settings.train.iterations and not trained:
+            raise UserError(
+                "Every weight is frozen, so there is nothing to train. Set train.iterations to 0."
+            )
+        momentum, variance = ({name: torch.zeros_like(weights[name]) for name in trained} for _ in range(2))
         return Progress(weights, momentum, variance, torch.zeros(2, device=device))
 
     def _update(self, attention_loss: bool, executor: Loop, batch: Batch, schedule: Tensor) -> None:
         progress, clamp = self.progress, self.settings.train.clamp
         (done, outer_rate, attention_rate), step_weights = schedule[:3], schedule[3:]
-        learner = Learner(self.settings, executor.kernels, attention_loss)
+        learner = Learner(self.settings, self.shape, executor.kernels, attention_loss)
         gradients, totals = executor.gradients(learner, progress.weights, batch, step_weights)
+        gradients = {name: gradients[name] for name in progress.momentum}
         if clamp:
             for gradient in gradients.values():
                 gradient.clamp_(-clamp, clamp)
@@ -140,7 +144,8 @@ class Trainer:
         parts = (self.progress.weights, gradients, self.progress.momentum, self.progress.variance)
         weights, slopes, momentum, variance = ([part[name] for name in gradients] for part in parts)
         counts = [*done.repeat(len(gradients))]
-        adam(weights, slopes, momentum, variance, [], counts, fused=True, capturable=True, lr=rate, **_ADAM)
+        decay = self.settings.train.weight_decay
+        adam(weights, slopes, momentum, variance, [], counts, lr=rate, weight_decay=decay, **_ADAM)
 
     def _keep_if_best(self) -> None:
         progress = self.progress
@@ -158,7 +163,8 @@ _ADAM: dict = {
     "beta1": 0.9,
     "beta2": 0.999,
     "eps": 1e-8,
-    "weight_decay": 0.0,
+    "fused": True,
+    "capturable": True,
     "amsgrad": False,
     "maximize": False,
 }

@@ -3,7 +3,7 @@
 import csv
 import io
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -14,6 +14,7 @@ from pc.data.store import Store
 from pc.engine import provenance
 from pc.engine.checkpoints import load_checkpoint, remove_checkpoints, save_checkpoint, save_model
 from pc.engine.devices import make_executor
+from pc.engine.first_weights import first_weights
 from pc.engine.trainer import Trainer, split_episodes
 from pc.errors import UserError
 from pc.files import write_atomically
@@ -29,6 +30,7 @@ from pc.records import (
     Epoch,
     RunRecord,
     RunStart,
+    best_validation,
 )
 from pc.settings import Settings
 from pc.signals import stopping_afterwards
@@ -37,11 +39,28 @@ CHECKPOINT_EVERY_SECONDS = 120
 
 
 def train(
-    settings: Settings, store: Store, folder: Path, device: torch.device, options: Sequence[str] = ()
+    settings: Settings,
+    store: Store,
+    folder: Path,
+    device: torch.device,
+    options: Sequence[str] = (),
+    parents: Mapping[str, Path] | None = None,
 ) -> RunRecord:
-    """A folder that holds this run, finished, is left as it is. One that holds another run is refused."""
+    """A folder that holds this run, finished, is left as it is. One that holds another run is refused.
+
+    It starts from whichever of the `parents`, which are run folders by name, validated best.
+    """
+    parents, data = parents or {}, store.manifest.data
+    if bool(parents) != bool(settings.train.start_from):
+        raise UserError("train.start_from is for studies. For one run, use --start-from RUN.")
+    parent = max(parents, key=lambda name: best_validation(parents[name]), default=None)
     start = RunStart(
-        settings=settings, options=tuple(options), data=store.manifest.data, code=training_code()
+        settings=settings,
+        options=tuple(options),
+        data=data,
+        code=training_code(),
+        parents=tuple(parents),
+        started_from=parent,
     )
     # Before anything is written, so that a task that the data cannot supply leaves no folder behind.
     left_out = {split: split_episodes(settings, store, split).left_out for split in SPLITS}
@@ -54,6 +73,9 @@ def train(
             _refuse_another_run(folder, RunStart.read(folder / START_FILE), start)
         elif others := [name for name in (MODEL_FILE, HISTORY_FILE) if (folder / name).exists()]:
             raise UserError(f"{folder} is no run folder, but holds a {others[0]}. Choose another folder.")
+        resumed = load_checkpoint(folder, device)
+        begin = resumed or first_weights(settings, data.shape, parents[parent] if parent else None)
+        trainer = Trainer(settings, store, make_executor(settings, store, device), begin)
         start.write(folder / START_FILE)
         for split, names in left_out.items():
             if names:
@@ -62,9 +84,6 @@ def train(
                 )
 
         made_with = {"commit": provenance.commit(), "packages": provenance.packages()}
-        trainer = Trainer(
-            settings, store, make_executor(settings, store, device), load_checkpoint(folder, device)
-        )
         _train_to_the_end(trainer, folder)
 
         progress = trainer.progress
@@ -75,6 +94,7 @@ def train(
             | made_with
             | {"hardware": provenance.hardware(device), "seconds": round(progress.seconds, 1)}
             | {"best_iterations": list(progress.best), "executor": trainer.executor.name}
+            | {"features": trainer.features}
         )
         record.write(folder / RUN_FILE)
         remove_checkpoints(folder)
@@ -94,13 +114,16 @@ def _train_to_the_end(trainer: Trainer, folder: Path) -> None:
         save_checkpoint(folder, progress)
 
     with progress_bar("batch", plan.iterations, progress.done, folder / PROGRESS_FILE) as advance:
-        while (validated := progress.history[-1].iteration if progress.history else 0) < plan.iterations:
+        while not progress.history or progress.history[-1].iteration < plan.iterations:
+            validated = progress.history[-1].iteration if progress.history else 0
             _train_until(min(validated + plan.val_every, plan.iterations), trainer, advance, save)
             epoch = trainer.validate()  # a signal may cut this short: the state before it is saved
-            console.print(
-                f"batch {epoch.iteration:,}: loss {epoch.train_loss:.3f}, "
-                f"accuracy {epoch.train_accuracy:.1f}%, in validation {epoch.val_accuracy:.1f}%"
+            trained = (
+                f"loss {epoch.train_loss:.3f}, accuracy {epoch.train_accuracy:.1f}%, "
+                if epoch.iteration
+                else ""
             )
+            console.print(f"batch {epoch.iteration:,}: {trained}in validation {epoch.val_accuracy:.1f}%")
     progress.seconds = time.monotonic() - began
 
 
@@ -121,7 +144,8 @@ def _train_until(
 def _refuse_another_run(folder: Path, there: RunStart, wanted: RunStart) -> None:
     def identity(run: RunStart) -> dict[str, object]:
         settings = run.settings.model_dump(exclude={"test"})
-        return dict(flatten(settings)) | {"the data's digest": run.data.digest, "the code's hash": run.code}
+        origin = {"the run that it starts from": run.started_from, "the code's hash": run.code}
+        return dict(flatten(settings)) | {"the data's digest": run.data.digest} | origin
 
     old, new = identity(there), identity(wanted)
     differences = [
@@ -135,5 +159,7 @@ def _write_history(path: Path, history: Sequence[Epoch]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(Epoch.model_fields), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({name: round(value, 5) for name, value in epoch} for epoch in history)
+    writer.writerows(
+        {name: round(value, 5) for name, value in epoch if value is not None} for epoch in history
+    )
     write_atomically(path, text.getvalue())

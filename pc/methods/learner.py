@@ -15,8 +15,12 @@ from torch.nn import functional as F
 
 from pc.data.episodes import Task
 from pc.methods import heads, losses
-from pc.models import attention, conv4
-from pc.models.kernels import Kernels, Weights
+from pc.methods.distances import DISTANCES
+from pc.methods.own_head import own_head, own_logits
+from pc.models import attention, projection
+from pc.models.backbones import Backbone, Prepared, Statistics, backbone_of
+from pc.models.kernels import PLAIN, Kernels, Weights
+from pc.models.network import Shape
 from pc.settings import Settings
 
 RATE = "rate."  # before a weight's name: its inner rate at each step
@@ -29,6 +33,9 @@ class State(NamedTuple):
     context: Tensor | None  # (class, feature) contextualisers, if the method has attention
     norm_set: int
     support_attention: Tensor | None = None  # in the pass that led here
+    support: tuple[Tensor, Tensor] | None = None  # features and targets, for a head that compares with them
+    inductive: bool = False
+    statistics: Statistics = None  # the support set's, if inductive
 
 
 class Answer(NamedTuple):
@@ -37,46 +44,66 @@ class Answer(NamedTuple):
     context: Tensor | None = None  # the contextualisers' output rows
 
 
-def initial_weights(settings: Settings, shape: tuple[int, int, int]) -> Weights:
-    """What the outer loop learns, for images of the shape (height, width, channels)."""
+def feature_size(settings: Settings, shape: Shape) -> int:
+    return settings.head.projection or backbone_of(settings, shape, PLAIN).size
+
+
+def initial_weights(settings: Settings, shape: Shape) -> Weights:
+    """The whole model, for images of the shape (height, width, channels)."""
     generator = torch.Generator().manual_seed(settings.seed)
-    size = conv4.feature_size(shape, settings.backbone.filters)
-    sets = max(settings.steps, 1)
-    weights = conv4.initial_weights(shape[2], settings.backbone.filters, sets, generator)
+    learner, size = Learner(settings, shape, PLAIN), feature_size(settings, shape)
+    weights = learner.backbone.initial_weights(generator)
+    weights |= projection.initial_weights(learner.backbone.size, settings.head, generator)
     if settings.attention:
         weights |= attention.initial_weights(size, settings.attention.key_size, generator)
     if settings.head.start == "learned":
         weights |= heads.random_head(torch.rand(settings.task.ways, size, generator=generator) * 2 - 1)
+    if settings.head.code:
+        weights |= own_head(settings, size).initial_weights(settings.seed)
     if settings.inner:
-        adapted = [*conv4.FILTERS, *_above_backbone(weights)]
-        weights |= {RATE + name: torch.full((sets,), settings.inner.rate) for name in adapted}
+        adapted = [*learner.below_head(weights), *_above_backbone(weights)]
+        rates = torch.full((max(settings.steps, 1),), settings.inner.rate)
+        weights |= {RATE + name: rates.clone() for name in adapted}
     return weights
+
+
+def trainable(settings: Settings, shape: Shape, weights: Weights) -> list[str]:
+    """The weights that the outer loop learns."""
+    frozen = {*backbone_of(settings, shape, PLAIN).frozen}
+    if not settings.head.tune_projection:
+        frozen |= {name for name in weights if name.startswith(projection.PREFIX)}
+    if settings.head.code:
+        head = own_head(settings, feature_size(settings, shape))
+        frozen |= {*head.names} - {*head.parameters}
+    return [name for name in weights if name not in frozen]
 
 
 @dataclass(frozen=True)
 class Learner:
     settings: Settings
+    shape: Shape
     kernels: Kernels
     attention_loss: bool = False  # it is off for the first part of training
 
+    @property
+    def backbone(self) -> Backbone:
+        return backbone_of(self.settings, self.shape, self.kernels)
+
     def meta_loss(self, weights: Weights, task: Task, step_weights: Tensor) -> tuple[Tensor, Tensor]:
         """The query loss, weighted over the last len(step_weights) steps, and the final right answers."""
-        support, queries = (
-            conv4.prepare(task.support, self.kernels),
-            conv4.prepare(task.queries, self.kernels),
-        )
+        support, queries = self.backbone.prepare(weights, task.support, task.queries)
         states = list(self.adapt(weights, support, task, self.settings.steps))
         answers = [self.answer(state, queries) for state in states[-len(step_weights) :]]
         by_step = torch.stack([self.loss(answer, task.query_targets) for answer in answers])
         return (step_weights * by_step).sum(), losses.correct(answers[-1].logits, task.query_targets)
 
-    def adapt(self, weights: Weights, support: conv4.Images, task: Task, steps: int) -> Iterator[State]:
+    def adapt(self, weights: Weights, support: Prepared, task: Task, steps: int) -> Iterator[State]:
         """The state after 0, 1, ..., `steps` steps on the support set (appendix A)."""
         if steps == 0:
-            yield self._start(weights, conv4.features(weights, 0, support, self.kernels)[0], task)
+            yield self._start(weights, self.features(weights, 0, support)[0], task)
         for step in range(steps):
             # Past the steps that were trained, the last one's rates and batch norm serve again.
-            norm_set = min(step, len(weights["norm.scale"]) - 1)
+            norm_set = min(step, len(weights[RATE + heads.WEIGHT]) - 1)
             features, pull_back = self._support_features(weights, norm_set, support)
             if step == 0:  # one pass serves the head and the first step
                 state = self._start(weights, features, task)
@@ -87,12 +114,30 @@ class Learner:
             state = State(weights, self._context(weights, answer.context), norm_set, answer.attention)
             yield state
 
-    def answer(self, state: State, queries: conv4.Images, support: conv4.Images | None = None) -> Answer:
-        """Classify the queries: transductively or, given the support set, inductively."""
-        network = (state.weights, state.norm_set)
-        statistics = conv4.features(*network, support, self.kernels)[1] if support else None
-        features, _ = conv4.features(*network, queries, self.kernels, statistics)
-        return _classify(state.weights, features, state.context, alone=support is not None)
+    def inductive(self, state: State, support: Prepared) -> State:
+        """The state whose answer to a query depends on no other query."""
+        _, statistics = self.backbone.features(state.weights, state.norm_set, support)
+        return state._replace(inductive=True, statistics=statistics)
+
+    def answer(self, state: State, queries: Prepared) -> Answer:
+        head = self.settings.head
+        features, _ = self.features(state.weights, state.norm_set, queries, state.statistics)
+        if state.support is None:
+            return _classify(state.weights, features, state.context, alone=state.inductive)
+        if head.code:
+            return Answer(own_logits(self.settings, state.weights, *state.support, features, state.inductive))
+        return Answer(-head.scale * DISTANCES[head.distance](features, heads.prototypes(*state.support)))
+
+    def features(
+        self, weights: Weights, norm_set: int, images: Prepared, given: Statistics = None
+    ) -> tuple[Tensor, Statistics]:
+        features, statistics = self.backbone.features(weights, norm_set, images, given)
+        return projection.project(weights, features, self.settings.head), statistics
+
+    def below_head(self, weights: Weights) -> list[str]:
+        """The weights behind the features that an inner loop adapts."""
+        projecting = [name for name in weights if name.startswith(projection.PREFIX)]
+        return [*self.backbone.adapted, *projecting * self.settings.head.tune_projection]
 
     def loss(self, answer: Answer, targets: Tensor) -> Tensor:
         loss = losses.cross_entropy(answer.logits, targets)
@@ -102,6 +147,8 @@ class Learner:
 
     def _start(self, weights: Weights, features: Tensor, task: Task) -> State:
         head, attends = self.settings.head, self.settings.attention
+        if not head.linear:
+            return State(weights, None, 0, support=(features, task.support_targets))
         contextualised = None
         with torch.set_grad_enabled(head.gradient and torch.is_grad_enabled()):
             rows = heads.prototypes(features, task.support_targets)
@@ -122,14 +169,16 @@ class Learner:
         return None if contextualised is None else contextualised.detach()
 
     def _support_features(
-        self, weights: Weights, norm_set: int, support: conv4.Images
+        self, weights: Weights, norm_set: int, support: Prepared
     ) -> tuple[Tensor, Callable]:
-        """The features, and the function from their gradient to that of the filters."""
+        """The features, and the function from their gradient to that of the weights behind them."""
 
-        def features(filters: Weights) -> tuple[Tensor, object]:
-            return conv4.features(weights | filters, norm_set, support, self.kernels)
+        def features(adapted: Weights) -> tuple[Tensor, list[Tensor]]:
+            return self.features(weights | adapted, norm_set, support)[0], []
 
-        return self.kernels.vjp(features, {name: weights[name] for name in conv4.FILTERS})[:2]
+        if not (names := self.below_head(weights)):
+            return features({})[0], lambda gradient, **graph: ({},)
+        return self.kernels.vjp(features, {name: weights[name] for name in names})[:2]
 
     def _support_gradients(self, state: State, features: Tensor, targets: Tensor) -> tuple[Weights, Answer]:
         """The support loss's gradient for the features, and for the weights above them."""

@@ -67,7 +67,9 @@ def autograd_vjp(function: Callable[[Weights], Any], inputs: Weights) -> Any:
         output, extra = function(aliases)
 
     def pull_back(cotangent: Tensor, **graph: bool) -> tuple[Weights]:
-        gradients = torch.autograd.grad(output, list(aliases.values()), cotangent, **graph)
+        gradients = torch.autograd.grad(
+            output, list(aliases.values()), cotangent, materialize_grads=True, **graph
+        )
         return (dict(zip(aliases, gradients, strict=True)),)
 
     return output, pull_back, extra

@@ -1,15 +1,13 @@
 """A study's runs, with the files of those that are finished."""
 
-import csv
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from pc.config import Report
 from pc.errors import UserError
 from pc.plan import Run, Study
-from pc.records import HISTORY_FILE, RUN_FILE, Epoch, Evaluation, Protocol, RunRecord, Score
+from pc.records import RUN_FILE, Epoch, Evaluation, Protocol, RunRecord, Score, read_history
 
 K = TypeVar("K", bound=Hashable)
 
@@ -109,19 +107,9 @@ def load_runs(study: Study) -> Runs:
             run,
             RunRecord.read(run.folder / RUN_FILE),
             Evaluation.read(run.evaluation),
-            _read_history(run.folder / HISTORY_FILE),
+            read_history(run.folder),
         )
         for run in study.runs
         if run.evaluation.exists()
     ]
     return Runs(study.runs, finished)
-
-
-def _read_history(path: Path) -> list[Epoch]:
-    try:
-        with path.open(newline="", encoding="utf-8") as file:
-            return [Epoch.model_validate(row) for row in csv.DictReader(file)]
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, csv.Error) as error:
-        raise UserError(f"{path} is damaged: each row needs {', '.join(Epoch.model_fields)}.") from error

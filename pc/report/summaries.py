@@ -8,8 +8,8 @@ from pc.records import Epoch, MetricsRow, metrics_rows
 from pc.report.captions import NOT_A_RESULT
 from pc.report.measurements import accuracy
 from pc.report.runs import Case, Runs
-from pc.report.tables.formats import csv_text
 from pc.report.tables.results import MEDIAN
+from pc.spreadsheet import csv_text
 
 
 def metrics_csv(runs: Runs) -> str:

@@ -33,7 +33,7 @@ def test_locating_imports_nothing_heavy():
         print([name for name in ("numpy", "PIL", "matplotlib", "requests", "torch") if name in sys.modules])
     """
     assert (
-        subprocess.check_output([sys.executable, "-c", script], text=True) == "['glyphs', 'omniglot']\n[]\n"
+        subprocess.check_output([sys.executable, "-c", script], text=True) == "['glyphs', 'omniglot', 'omniglot_32']\n[]\n"
     )
 
 

@@ -64,6 +64,7 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None):
         commit="abc1234",
         packages={"torch": "2.14.1"},
         hardware="Example CPU, 1 thread",
+        features=(settings.backbone.filters or 0) * (1 if small else 25),
         seconds=90.0,
         best_iterations=[settings.train.iterations],
     ).write(run.folder / RUN_FILE)

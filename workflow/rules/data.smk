@@ -3,6 +3,7 @@ sources = {source.folder.name: source for source in study.sources.values()} if s
 
 wildcard_constraints:
     dataset=r"[\w-]+",
+    backbone=r"\w+\.\w+",
     key=r"[0-9a-f]{10}",
 
 
@@ -28,6 +29,17 @@ rule download:
         temp(touch("scratch/jobs/{dataset}-{key}.fetched")),
     shell:
         "{PC} job fetch scratch/jobs/{wildcards.dataset}-{wildcards.key}.json"
+
+
+rule weights:
+    """On the submitting host too."""
+    message:
+        "Downloading the weights of {wildcards.backbone}"
+    localrule: True
+    output:
+        temp(touch("scratch/jobs/weights/{backbone}.fetched")),
+    shell:
+        "{PC} job weights scratch/jobs/weights/{wildcards.backbone}.json"
 
 
 rule prepare:

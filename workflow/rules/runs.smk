@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from pc.pretrained import weights_at_hand
+
 SCORES = "runs/{dataset}/{run}/{test}.json"
 LOG = "logs/{dataset}/{run}/{test}.log"
 # `exec`, so that SLURM's signals reach the program.
 RUN_JOB = f"exec {PC} job run scratch/jobs/{{wildcards.dataset}}/{{wildcards.run}}/{{wildcards.test}}.json >> {{log}} 2>&1"
+planned = {run.name: run for run in study.runs} if study else {}
 
 
 wildcard_constraints:
@@ -18,6 +21,22 @@ def prepared_data(wildcards):
     if not study or Path(SCORES.format(**wildcards)).exists():
         return []
     return study.sources[wildcards.dataset].manifest
+
+
+def first_weights(wildcards):
+    """The runs that it starts from, or else pretrained weights that are not at hand."""
+    run = planned.get(f"{wildcards.dataset}/{wildcards.run}")
+    if not run or run.trained:
+        return []
+    if run.parents:
+        return [planned[name].evaluation for name in run.parents]
+    backbone = run.settings.backbone
+    return f"scratch/jobs/weights/{backbone.timm}.fetched" if backbone.timm and not weights_at_hand(backbone) else []
+
+
+def variant(wildcards):
+    run = planned.get(f"{wildcards.dataset}/{wildcards.run}")
+    return "+".join(run.options) if run else ""
 
 
 def trained_model(wildcards):
@@ -39,9 +58,12 @@ rule runs:
 rule train:
     """Train, from a checkpoint if there is one, and test in the same process."""
     message:
-        "Training {wildcards.dataset}/{wildcards.run}"
+        "Training {wildcards.dataset}/{wildcards.run} {params.variant}"
+    params:
+        variant=variant,
     input:
         prepared_data,
+        first_weights,
     output:
         SCORES,
     log:

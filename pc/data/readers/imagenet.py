@@ -24,8 +24,12 @@ def class_files(root: Path, wnid: str) -> list[Path]:
     return [file for _, file in sorted(numbered)]
 
 
-def images(files: Mapping[str, Sequence[Path]]) -> Iterator[tuple[str, int, np.ndarray]]:
+def images(
+    files: Mapping[str, Sequence[Path]], side: int | None = None
+) -> Iterator[tuple[str, int, np.ndarray]]:
+    """Squeezed as the published copies are or, given a side, cropped to it."""
     for wnid, paths in files.items():
         for place, path in enumerate(paths):
             with reading(path):
-                yield wnid, place, photos.shrink(photos.decode(path.read_bytes()))
+                photo = photos.decode(path.read_bytes())
+                yield wnid, place, photos.middle(photo, side) if side else photos.shrink(photo)

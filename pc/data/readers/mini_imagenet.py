@@ -34,7 +34,7 @@ def read_folder(images: Path, *tables: Path) -> Collection:
     return _from_jpegs(Bundle(images), *_listed([(str(table), table.read_bytes()) for table in tables]))
 
 
-def read_ilsvrc(root: Path, *tables: Path) -> Collection:
+def read_ilsvrc(root: Path, *tables: Path, side: int | None = None) -> Collection:
     listed, split = _listed([(str(table), table.read_bytes()) for table in tables])
     files = {}
     for wnid, names in listed.items():
@@ -44,7 +44,9 @@ def read_ilsvrc(root: Path, *tables: Path) -> Collection:
         if max(ranks) > len(present):
             raise UserError(f"{root / wnid} has {len(present)} images, but should have {max(ranks)} or more.")
         files[wnid] = [present[rank - 1] for rank in ranks]
-    return Collection({wnid: len(paths) for wnid, paths in files.items()}, imagenet.images(files), split)
+    return Collection(
+        {wnid: len(paths) for wnid, paths in files.items()}, imagenet.images(files, side), split
+    )
 
 
 def _from_caches(caches: Sequence[tuple[str, Any]]) -> Collection:

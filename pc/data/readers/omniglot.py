@@ -1,4 +1,4 @@
-"""Omniglot (Lake et al., 2015) at 28 px, split by alphabet."""
+"""Omniglot (Lake et al., 2015), split by alphabet."""
 
 import io
 from collections import defaultdict
@@ -14,11 +14,10 @@ from pc.data.collection import Collection, Split
 from pc.data.splits import disjoint
 from pc.errors import UserError
 
-SIDE = 28
 VALIDATION_ALPHABETS = ("Armenian", "Bengali", "Early_Aramaic", "Hebrew", "Mkhedruli_(Georgian)")
 
 
-def read(background: Path, evaluation: Path) -> Collection:
+def read(background: Path, evaluation: Path, side: int = 28) -> Collection:
     drawings: dict[str, list[tuple[Bundle, str]]] = defaultdict(list)
     lists: dict[Split, list[str]] = defaultdict(list)
     for path, held_out in ((background, False), (evaluation, True)):
@@ -36,7 +35,7 @@ def read(background: Path, evaluation: Path) -> Collection:
         for name, found in drawings.items():
             for place, (bundle, file) in enumerate(found):
                 with reading(bundle.path, file):
-                    yield name, place, _shrink(bundle.read(file))
+                    yield name, place, _shrink(bundle.read(file), side)
 
     return Collection(
         counts={name: len(found) for name, found in drawings.items()},
@@ -46,14 +45,14 @@ def read(background: Path, evaluation: Path) -> Collection:
     )
 
 
-def _shrink(png: bytes) -> np.ndarray:
+def _shrink(png: bytes, side: int) -> np.ndarray:
     ink = 255 - np.asarray(Image.open(io.BytesIO(png), formats=["PNG"]).convert("L"), np.float32)
-    small = _lanczos(ink.shape[0]) @ ink @ _lanczos(ink.shape[1]).T
+    small = _lanczos(ink.shape[0], side) @ ink @ _lanczos(ink.shape[1], side).T
     return np.rint(small.clip(0, 255)).astype(np.uint8)
 
 
 @cache
-def _lanczos(length: int) -> np.ndarray:
+def _lanczos(length: int, side: int) -> np.ndarray:
     """Pillow's filter as a matrix. Pillow would work it out again for each of 32,460 drawings."""
     identity = Image.fromarray(np.eye(length, dtype=np.float32))
-    return np.asarray(identity.resize((length, SIDE), Image.Resampling.LANCZOS))
+    return np.asarray(identity.resize((length, side), Image.Resampling.LANCZOS))

@@ -15,7 +15,7 @@ inline = numba.njit(inline="always")
 
 
 def compiled(loops: Callable[..., None]) -> Callable[..., None]:
-    """Make a function of a channel count and contiguous tensors, which writes into some of them.
+    """Make a function of a count, such as the channels, and contiguous tensors, which it may write to.
 
     Each count and float type is compiled once and kept on disk: with a constant count, the innermost
     loops unroll. Indices are not checked.
@@ -26,13 +26,13 @@ def compiled(loops: Callable[..., None]) -> Callable[..., None]:
     )
     ready: dict[object, Callable[..., None]] = {}
 
-    def call(channels: int, *tensors: Tensor) -> None:
-        key, arrays = (channels, tensors[0].dtype), [tensor.numpy(force=True) for tensor in tensors]
+    def call(count: int, *tensors: Tensor) -> None:
+        key, arrays = (count, tensors[0].dtype), [tensor.numpy(force=True) for tensor in tensors]
         assert all(array.flags.c_contiguous for array in arrays)
         if key not in ready:
             # Processes that fill Numba's cache at the same time can mix its entries up.
             with FileLock(f"{kernel.stats.cache_path}/compiling.lock"):
-                ready[key] = kernel.compile((numba.types.literal(channels), *map(numba.typeof, arrays)))
-        ready[key](channels, *arrays)
+                ready[key] = kernel.compile((numba.types.literal(count), *map(numba.typeof, arrays)))
+        ready[key](count, *arrays)
 
     return call

@@ -1,14 +1,13 @@
 """A table as CSV, Markdown and LaTeX. The page's template has its HTML."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import jinja2
 
 from pc.report.tables.model import ABSENT, Block, Cell, Table
+from pc.spreadsheet import csv_text
 
 TEMPLATES = Path(__file__).parent.parent / "templates"
 LATEX_PAGE_LINES = 42  # of rows and block titles; leaves room for the caption or the notes
@@ -29,12 +28,6 @@ LATEX_CHARACTERS = {
     "–": "--",
 }
 NOT_IN_LATEX_FONTS = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ]")
-
-
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_csv_value(value) for value in row] for row in rows)
-    return text.getvalue()
 
 
 def to_csv(table: Table) -> str:
@@ -88,14 +81,6 @@ def latex(text: str) -> str:
     escaped = " ".join(text.split()).translate(str.maketrans(LATEX_CHARACTERS))
     # pdflatex stops at a character that its fonts lack, so show its code point.
     return NOT_IN_LATEX_FONTS.sub(lambda match: f"(U+{ord(match[0]):04X})", escaped)
-
-
-def _csv_value(value: object) -> object:
-    if isinstance(value, float):
-        return round(value, 6)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
-    return value
 
 
 def _fields(cell: Cell) -> dict[str, float | str]:

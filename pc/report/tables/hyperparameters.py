@@ -16,12 +16,6 @@ from pc.report.verdicts import NOT_COMPARABLE
 
 SAME, CHANGED = "same", "changed"  # a setting is chosen, not measured, so it is never "reproduced"
 TITLE = "Table 4. Hyperparameters"
-POOLING = 16  # the backbone's four blocks each halve the image
-
-
-def _features(record: RunRecord) -> int:
-    height, width, _ = record.data.shape
-    return record.settings.backbone.filters * (height // POOLING) * (width // POOLING)
 
 
 def _setting(part: str, key: str) -> Callable[[RunRecord], float]:
@@ -49,13 +43,13 @@ class Hyperparameter:
 
 HYPERPARAMETERS = (
     Hyperparameter("key_size", "Key dimension", "attention", _setting("attention", "key_size")),
-    Hyperparameter("value_size", "Value dimension", "attention", _features),
+    Hyperparameter("value_size", "Value dimension", "attention", lambda record: record.features),
     Hyperparameter("warmup", "Warm-up steps", "attention", _setting("attention", "warmup")),
     Hyperparameter("mechanisms", "Attention mechanisms", "attention", lambda _: 1),
     Hyperparameter("layers", "Attention layers", "attention", lambda _: 1),
     Hyperparameter("inner_rate", "Inner learning rate", "inner", _setting("inner", "rate")),
     Hyperparameter("outer_rate", "Initial outer learning rate", "train", _setting("train", "rate")),
-    Hyperparameter("features", "Feature size", "train", _features),
+    Hyperparameter("features", "Feature size", "train", lambda record: record.features),
 )
 
 

@@ -1,0 +1,174 @@
+"""What the commands do, as functions. They read params.yaml and keep data in the current folder."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pc.config import Device, Layer, Params, choose, load_params, merge, nested
+from pc.data.checksums import file_checksum
+from pc.data.collection import SPLITS, Split
+from pc.data.opening import fitted_task, open_dataset, with_dataset
+from pc.errors import UserError, unknown, validating
+from pc.own_code import file_of, hash_of
+from pc.progress import console
+from pc.records import MODEL_FILE, RUN_FILE, Exam, MetricsRow, RunRecord, metrics_rows
+
+if TYPE_CHECKING:
+    from pc.data.episodes import Task
+    from pc.prediction.model import Model
+
+Location = str | PathLike[str]
+
+
+def load(model: Location, *, device: Device | None = None) -> "Model":
+    """The model in a run folder, or a pretrained backbone by name, such as `dinov2-small`."""
+    params, folder = _params(device), Path(model)
+    pretrained = [name for name, layer in params.backbones.items() if layer.get("timm")]
+    by_name = str(model) in pretrained and not (folder / RUN_FILE).exists()
+    if not (by_name or folder.exists()):
+        raise UserError(f"There is no run folder {model}. {unknown('backbone', str(model), pretrained)}")
+    record = None if by_name else _trusted(folder, params)
+
+    from pc.engine.devices import choose_device
+    from pc.prediction.model import Model
+
+    if record:
+        return Model.of_run(folder, choose_device(params.device))
+    settings = params.settings(
+        None, "protonet", {"backbone": {"name": str(model)}}, params.variants["frozen"]
+    )
+    return Model.pretrained(settings, choose_device(params.device))
+
+
+def train(
+    dataset: Location,
+    method: str,
+    out: Location,
+    *,
+    ways: int | None = None,
+    shots: int | None = None,
+    steps: int | None = None,
+    iterations: int | None = None,
+    seed: int = 0,
+    backbone: str | None = None,
+    variants: Sequence[str] = (),
+    start_from: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: Device | None = None,
+) -> RunRecord:
+    """Train one model into the folder `out`, or resume it. `settings` has keys such as `train.rate`."""
+    stated: Layer = {
+        "task.ways": ways,
+        "task.shots": shots,
+        "inner.steps": steps,
+        "train.iterations": iterations,
+    }
+    stated = {
+        key: value for key, value in (stated | {"backbone.name": backbone}).items() if value is not None
+    }
+    params, parents = _params(device), {}
+    if start_from:
+        stated["train.start_from"] = RunRecord.of(Path(start_from)).settings.dataset
+        parents[f"the model with {file_checksum(Path(start_from, MODEL_FILE))}"] = Path(start_from)
+    chosen = [choose(params.variants, name, "variant") for name in variants]
+    layer = reduce(merge, [*chosen, nested(settings or {}), nested(stated)])
+    name, params = with_dataset(params, dataset, layer.pop("source", None))
+    resolved = params.settings(name, method, layer, seed=seed)
+    for part in layer:
+        if getattr(resolved, part) is None:
+            console.print(f"{method} has no `{part}` part, so those settings do not apply.")
+
+    from pc.engine import devices, training
+
+    on, store = devices.choose_device(params.device), open_dataset(params, name)
+    if name != str(dataset):
+        resolved = params.settings(name, method, fitted_task(resolved.task, store, layer), layer, seed=seed)
+    return training.train(resolved, store, Path(out), on, params.options(resolved), parents)
+
+
+def evaluate(
+    run: Location,
+    *,
+    episodes: int | None = None,
+    steps: Iterable[int] | None = None,
+    dataset: Location | None = None,
+    device: Device | None = None,
+) -> list[MetricsRow]:
+    """Score a run on its test classes. `dataset` is where the images that it trained on now are."""
+    params = _params(device)
+    record = _trusted(Path(run), params)
+    settings = record.settings
+    with validating():
+        exam = Exam(
+            episodes=settings.test.episodes if episodes is None else episodes,
+            steps=(settings.steps,) if steps is None else tuple(steps),
+        )
+
+    from pc.engine import devices, testing
+
+    name = settings.dataset
+    if dataset:
+        name, params = with_dataset(
+            params, dataset, None if dataset in params.datasets else record.data.source
+        )
+    store = open_dataset(params, name, record.data.key)
+    evaluation = testing.examine(Path(run), store, exam, devices.choose_device(params.device))
+    return metrics_rows(settings, record.options, evaluation, Path(run))
+
+
+def episodes(
+    dataset: Location,
+    split: Split = "test",
+    *,
+    ways: int | None = None,
+    shots: int | None = None,
+    queries: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+) -> Iterator["Task"]:
+    """The endless sequence of tasks that every method gets with these settings, in the same order."""
+    if split not in SPLITS:
+        raise UserError(unknown("split", split, SPLITS))
+    task = {"ways": ways, "shots": shots, "queries": queries}
+    layer = merge(nested(settings or {}), {"task": {key: n for key, n in task.items() if n is not None}})
+    name, params = with_dataset(_params(None), dataset, layer.pop("source", None))
+    resolved, store = params.settings(name, "protonet", layer, seed=seed), open_dataset(params, name)
+    if name != str(dataset):
+        resolved = params.settings(
+            name, "protonet", fitted_task(resolved.task, store, layer), layer, seed=seed
+        )
+
+    import torch
+
+    from pc.data.episodes import Loader
+    from pc.engine.trainer import split_episodes
+
+    loader, drawn = (
+        Loader(store.manifest.data, resolved, torch.device("cpu")),
+        split_episodes(resolved, store, split),
+    )
+    return (
+        loader.task(*map(torch.from_numpy, (store.images[episode.rows], *episode[1:])))
+        for episode in map(drawn.draw, itertools.count())
+    )
+
+
+def _params(device: Device | None) -> Params:
+    return load_params(overrides={"device": device} if device else {})
+
+
+def _trusted(folder: Path, params: Params) -> RunRecord:
+    """A run folder may come from anyone, so it cannot by itself make a file run."""
+    record = RunRecord.of(folder)
+    codes = [code for code in (record.settings.backbone.code, record.settings.head.code) if code]
+    if unnamed := [code for code in codes if code not in params.own_code()]:
+        raise UserError(
+            f"{folder} needs the code {unnamed[0]}, which runs only if params.yaml here names it."
+        )
+    if hash_of(*codes) != record.settings.own_code:
+        files = " or ".join(str(file_of(code)) for code in codes)
+        raise UserError(f"{files} has changed since {folder} was trained. Restore it, or train again.")
+    return record

@@ -1,0 +1,53 @@
+"""Changes to training images, as tensor operations on random numbers that their episode drew."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pc.settings import AugmentSettings
+
+DRAWS = 6  # for each image: flip, angle, brightness, contrast, saturation and hue
+
+
+def distort(images: Tensor, draws: Tensor, settings: AugmentSettings) -> Tensor:
+    """Images are (image, channel, height, width) in [0, 1]; draws are (image, DRAWS) in [-1, 1]."""
+    flip, angle, *colour = draws[:, :, None, None, None].unbind(1)
+    if settings.flip:
+        images = torch.where(flip < 0, images.flip(3), images)
+    if settings.degrees:
+        images = rotate(images, angle.flatten() * math.radians(settings.degrees))
+    if settings.jitter:
+        images = jitter(images, *(settings.jitter * draw for draw in colour))
+    return images
+
+
+def rotate(images: Tensor, radians: Tensor) -> Tensor:
+    """Anticlockwise about the middle, with black corners."""
+    cos, sin, zero = radians.cos(), radians.sin(), torch.zeros_like(radians)
+    matrices = torch.stack([cos, -sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
+    return F.grid_sample(images, F.affine_grid(matrices, [*images.shape], False), align_corners=False)
+
+
+def jitter(images: Tensor, brightness: Tensor, contrast: Tensor, saturation: Tensor, hue: Tensor) -> Tensor:
+    """The first three are changes to a factor of 1. Hue is in turns, about the grey axis."""
+    images = (images * (1 + brightness)).clamp(0, 1)
+    images = (images + contrast * (images - _grey(images).mean((2, 3), keepdim=True))).clamp(0, 1)
+    if images.shape[1] != 3:
+        return images
+    images = (images + saturation * (images - _grey(images))).clamp(0, 1)
+    axis, across = images.mean(1, keepdim=True), (images.roll(1, 1) - images.roll(-1, 1)) / math.sqrt(3)
+    return (axis + (math.tau * hue).cos() * (images - axis) + (math.tau * hue).sin() * across).clamp(0, 1)
+
+
+def mix(values: Tensor, share: Tensor) -> Tensor:
+    """Mixup (Zhang et al., 2018) of images or targets. Once shuffled, neighbours are random pairs."""
+    return share * values + (1 - share) * values.roll(1, 0)
+
+
+def _grey(images: Tensor) -> Tensor:
+    if images.shape[1] != 3:
+        return images
+    red, green, blue = images.split(1, 1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue

@@ -1,0 +1,168 @@
+"""Which image belongs to which class, from a folder of class folders or from a CSV file."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pc.data.collection import Split
+from pc.data.paths import files_under, is_clutter
+from pc.data.splits import SPELLINGS, decode
+from pc.errors import UserError
+
+SUFFIXES = {*".jpg .jpeg .jpe .jfif .png .webp .bmp .tif .tiff .heic .heif .avif .gif .ppm .pgm .pbm".split()}  # noqa: SIM905
+MAX_IMAGES = 5_000_000
+_COLUMNS = {
+    **dict.fromkeys(["path", "image", "file", "filename"], "path"),
+    **dict.fromkeys(["label", "class"], "label"),
+    "group": "group",
+    "split": "split",
+}
+
+
+class Labelled(NamedTuple):
+    path: Path
+    label: str
+    group: str = ""
+    split: Split | None = None
+
+
+class Listing(NamedTuple):
+    images: list[Labelled]
+    skipped: list[Path]  # what lay about, and is not clutter that a file manager left
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def images_under(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The images, and the other files."""
+    files = [folder / name for name in files_under(folder)]
+    if len(files) > MAX_IMAGES:
+        raise UserError(f"{folder} holds {len(files):,} files, which is over the limit of {MAX_IMAGES:,}.")
+    return [*filter(is_image, files)], [file for file in files if not is_image(file)]
+
+
+def list_classes(path: Path) -> Listing:
+    """Each sub-folder is a class, whatever folders it holds."""
+    return _from_folder(path, 0) if path.is_dir() else _from_csv(path)
+
+
+def list_dataset(path: Path, groups: bool | None) -> Listing:
+    """As `list_classes`, but the classes may lie in folders for splits, for groups, or for both."""
+    if not path.is_dir():
+        return _from_csv(path)
+    names = {child.name.lower() for child in _folders(path)}
+    splits = len(names) > 1 and names <= SPELLINGS.keys()
+    listing = _from_folder(path, splits + bool(groups))
+    places = [image.path.relative_to(path).parts for image in listing.images]
+    if groups is None and all(len(parts) > splits + 2 for parts in places):
+        raise UserError(
+            f"The images in {path} lie two folders deep, like {listing.images[0].path}. If the upper folders "
+            "are groups of classes, set source.groups=true. If they are the classes, set source.groups=false."
+        )
+    images = [
+        image._replace(
+            group=_name(parts[splits]) if groups else "",
+            split=SPELLINGS[parts[0].lower()] if splits else None,
+        )
+        for image, parts in zip(listing.images, places, strict=True)
+    ]
+    return Listing(images, listing.skipped)
+
+
+def skipped_note(skipped: Sequence[Path]) -> str:
+    return f"Skipped {len(skipped):,}, with no image to use: {', '.join(map(str, skipped[:3]))}" + (
+        ", ..." if len(skipped) > 3 else "."
+    )
+
+
+def _from_folder(folder: Path, depth: int) -> Listing:
+    """The class folders lie `depth` folders below the top."""
+    files, skipped = images_under(folder)
+    images = []
+    for file in files:
+        if len(parts := file.relative_to(folder).parts) > depth + 1:
+            images.append(Labelled(file, _name(parts[depth])))
+        else:
+            skipped.append(file)
+    if not images:
+        example = folder.joinpath(*["..."] * depth, "cat", "1.jpg")
+        raise UserError(f"{folder} holds no class folder with an image in it, such as {example}.")
+    used = {image.path.relative_to(folder).parts[0] for image in images}
+    return Listing(images, [child for child in _folders(folder) if child.name not in used] + skipped)
+
+
+def _from_csv(path: Path) -> Listing:
+    if not path.exists():
+        raise UserError(f"There is no folder or file {path} (looking from {Path.cwd()}).")
+    found: dict[Path, Labelled] = {}
+    spellings: dict[tuple[str, str], str] = {}
+    for line, cells in _records(path):
+        where, split = f"{path}, line {line}", cells.get("split", "").lower()
+        if empty := [column for column, cell in cells.items() if not cell]:
+            raise UserError(f"{where}: the {empty[0]} is empty.")
+        if split and split not in SPELLINGS:
+            raise UserError(f"{where}: the split is '{cells['split']}', not train, val or test.")
+        file = path.parent / Path(cells["path"].replace("\\", "/")).expanduser()
+        if not file.is_file():
+            raise UserError(f"{where}: there is no file {file}. Paths start from the CSV file's folder.")
+        image = Labelled(file, _name(cells["label"]), _name(cells.get("group", "")), SPELLINGS.get(split))
+        for column, text in (("label", image.label), ("group", image.group)):
+            if (other := spellings.setdefault((column, text.casefold()), text)) != text:
+                raise UserError(
+                    f"{where}: the {column} '{text}' is also spelt '{other}'. Use one, or two names."
+                )
+        if found.setdefault(file, image) != image:
+            raise UserError(f"{where}: {file} is listed before with another label, group or split.")
+    if not found:
+        raise UserError(f"{path} lists no image.")
+    return Listing(sorted(found.values()), [])
+
+
+def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """(line number, cells by column) below the header, whose own separator is the file's."""
+    lines = io.StringIO(decode(path.read_bytes(), str(path)), newline=None).readlines()
+    try:
+        first, separator, header = _header(lines, path)
+        reader = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=True, strict=False)
+        for row in reader:
+            line, cells = first + 1 + reader.line_num, [cell.strip() for cell in row]
+            if any(cells[len(header) :]):
+                raise UserError(
+                    f"{path}, line {line}: there are more cells than the header has. Quote a '{separator}'."
+                )
+            if any(cells) and _columns(cells) != header:
+                padded = zip(header, [*cells, *[""] * len(header)], strict=False)
+                yield line, {column: cell for column, cell in padded if column}
+    except csv.Error as error:
+        raise UserError(f"{path} is not a CSV file: {error}") from error
+
+
+def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines[:100]):
+        for separator in ",;\t|":
+            columns = _columns(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+            if {"path", "label"} <= {*columns}:
+                if twice := [column for column in columns if column and columns.count(column) > 1]:
+                    raise UserError(f"{path}, line {number + 1}: two columns could be the {twice[0]}.")
+                return number, separator, columns
+    raise UserError(
+        f"{path} needs a header with the columns `path` and `label`, and may have `group` and `split`."
+    )
+
+
+def _columns(cells: Iterable[str]) -> list[str]:
+    return [_COLUMNS.get(cell.strip().lower(), "") for cell in cells]
+
+
+def _folders(path: Path) -> list[Path]:
+    return sorted(child for child in path.iterdir() if child.is_dir() and not is_clutter(child.name))
+
+
+def _name(text: str) -> str:
+    """macOS stores an accent apart from its letter, and an old archive's names may not be UTF-8."""
+    return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())

@@ -1,0 +1,65 @@
+"""From what a user calls a dataset, by name or by path, to its prepared store."""
+
+import re
+from collections import Counter
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pc.config import Layer, Params
+from pc.data.catalog import source_of
+from pc.data.paths import MANIFEST_FILE, PREPARED
+from pc.errors import UserError, unknown
+from pc.progress import console
+from pc.settings import TaskSettings
+
+if TYPE_CHECKING:
+    from pc.data.store import Store
+
+
+def with_dataset(params: Params, dataset: str | PathLike[str], source: Layer | None) -> tuple[str, Params]:
+    """The dataset's name, and settings that know it. A path's name starts with `own_`."""
+    if isinstance(dataset, str) and dataset in params.datasets:
+        if source:
+            raise UserError(f"`source` settings are for a path. Those of {dataset} belong in params.yaml.")
+        return dataset, params
+    path = Path(dataset).expanduser()
+    if not path.exists():
+        raise UserError(
+            f"{unknown('dataset', str(dataset), params.datasets)} Nor is it a folder or a CSV file."
+        )
+    name = "own_" + re.sub(r"[^\w-]+", "_", path.resolve().stem, flags=re.ASCII)[:40]
+    layer = {"source": (source or {}) | {"path": path}}
+    return name, params.model_copy(update={"datasets": params.datasets | {name: layer}})
+
+
+def open_dataset(params: Params, name: str, key: str | None = None) -> "Store":
+    """The prepared copy with that key if it is there, or else the copy at hand."""
+    from pc.data.store import open_store  # here, so that a bad setting is refused before NumPy loads
+
+    if key and (folder := PREPARED / f"{name}-{key}").joinpath(MANIFEST_FILE).exists():
+        return open_store(folder)
+    if key and name not in params.datasets:
+        raise UserError(f"{name} is not prepared in this folder. Say where its images are with --dataset.")
+    source = source_of(params, name)
+    source.fetch()
+    source.prepare()
+    return open_store(source.folder)
+
+
+def fitted_task(task: TaskSettings, store: "Store", stated: Layer) -> Layer:
+    """Fewer ways and queries than usual where a small dataset has no more, unless the user stated them."""
+    classes = store.manifest.classes
+    largest: dict[str, int] = {}
+    for (split, _), size in Counter((c.split, c.group * task.within_group) for c in classes).items():
+        largest[split] = max(size, largest.get(split, 0))
+    most = {
+        "ways": max(2, min(largest.values())),
+        "queries": max(1, min(c.count for c in classes) - task.shots),
+    }
+    fitted = {
+        key: n for key, n in most.items() if n < getattr(task, key) and key not in stated.get("task", {})
+    }
+    for key, n in fitted.items():
+        console.print(f"task.{key} is {n}, which is all that this dataset allows.")
+    return {"task": fitted}

@@ -1,0 +1,87 @@
+"""A user's images: from a folder, a CSV file, or a function of theirs."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
+from typing import Any
+
+import numpy as np
+
+from pc import own_code
+from pc.config import OwnImages
+from pc.data.collection import SPLITS, ClassSplit, Collection, Split
+from pc.data.images import pixels_of
+from pc.data.listing import list_dataset, skipped_note
+from pc.data.splits import SPELLINGS, disjoint
+from pc.errors import UserError
+from pc.hashing import digest
+from pc.progress import console
+
+Example = tuple[Any, str, str, Split | None]  # image, label, group, split
+HELD_OUT_SHARE = 0.2  # for validation, and again for testing
+USUAL_WAYS = 5
+_AT_ONCE = 256
+
+
+def read(source: OwnImages, has_split: bool) -> Collection:
+    examples = [*_examples(source)]
+    names = [f"{group}/{label}" if group else label for _, label, group, _ in examples]
+    groups = {name: group for name, (_, _, group, _) in zip(names, examples, strict=True)}
+    counts: Counter[str] = Counter()
+    places = []
+    for name in names:
+        places.append((name, counts[name]))
+        counts[name] += 1
+
+    def images() -> Iterator[tuple[str, int, np.ndarray]]:
+        def decode(number: int) -> tuple[str, int, np.ndarray]:
+            return *places[number], pixels_of(examples[number][0], source.shape, source.drawings)
+
+        with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool:
+            for first in range(0, len(examples), _AT_ONCE):
+                yield from pool.map(decode, range(first, min(first + _AT_ONCE, len(examples))))
+
+    lists = {
+        part: [n for n, example in zip(names, examples, strict=True) if example[3] == part] for part in SPLITS
+    }
+    split = disjoint(lists, f"{source.origin} must split classes, not images")
+    return Collection(
+        counts=counts,
+        images=images(),
+        split=split if split or has_split else _seeded_split(groups, source),
+        groups=groups,
+        files={} if source.code else {place: str(e[0]) for place, e in zip(places, examples, strict=True)},
+    )
+
+
+def _examples(source: OwnImages) -> Iterator[Example]:
+    if not source.code:
+        assert source.path
+        listing = list_dataset(source.path, source.groups)
+        if listing.skipped:
+            console.print(skipped_note(listing.skipped))
+        yield from listing.images
+        return
+    with own_code.blamed_on(source.code):
+        for image, label, *rest in own_code.load(source.code)(*filter(None, [source.path]), **source.options):
+            group, split = (*rest, None, None)[:2]
+            pixels = pixels_of(image, source.shape, source.drawings)  # now, so that only small ones are held
+            yield pixels, str(label), "" if group is None else str(group), SPELLINGS[split] if split else None
+
+
+def _seeded_split(groups: Mapping[str, str], source: OwnImages) -> ClassSplit:
+    """Whole groups, if there are any. The order is a hash's, so a new class moves few others."""
+    grouped = any(groups.values())
+    units = sorted(
+        {*groups.values()} if grouped else groups, key=lambda name: digest(source.split_seed, name)
+    )
+    if len(units) < (3 if grouped else 6):
+        need = "3 groups, one" if grouped else "6 classes, two"
+        raise UserError(
+            f"{source.origin} has {len(units)} {'groups' if grouped else 'classes'}. Training needs "
+            f"{need} for each split. To label images from a few examples, use `pc predict`."
+        )
+    held = max(round(HELD_OUT_SHARE * len(units)), 1 if grouped else min(USUAL_WAYS, len(units) // 3))
+    parts = {unit: SPLITS[max(0, 2 - rank // held)] for rank, unit in enumerate(units)}
+    return {name: parts[group if grouped else name] for name, group in groups.items()}

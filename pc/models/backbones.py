@@ -1,0 +1,120 @@
+"""What the learner asks of a backbone, and how each kind answers."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from pc.models import conv4
+from pc.models.kernels import Kernels, Weights
+from pc.models.network import Network, Shape, network
+from pc.settings import Settings
+
+Prepared = Any  # a set of images, after the work that no inner step changes
+Statistics = Any  # of batch norm
+
+
+class Backbone(Protocol):
+    @property
+    def size(self) -> int:
+        """Of its features."""
+
+    @property
+    def adapted(self) -> list[str]:
+        """The weights that an inner loop adapts."""
+
+    @property
+    def frozen(self) -> list[str]:
+        """The weights that no optimiser changes."""
+
+    def initial_weights(self, generator: torch.Generator) -> Weights: ...
+
+    def prepare(self, weights: Weights, *sets: Tensor) -> list[Prepared]: ...
+
+    def features(
+        self, weights: Weights, step: int, images: Prepared, given: Statistics = None
+    ) -> tuple[Tensor, Statistics]:
+        """(image, feature), and the statistics that normalised them: the batch's own unless given."""
+
+
+def backbone_of(settings: Settings, shape: Shape, kernels: Kernels) -> Backbone:
+    if settings.backbone.conv4:
+        return Conv4(settings, shape, kernels)
+    return Module(settings, network(settings, shape))
+
+
+@dataclass(frozen=True)
+class Conv4:
+    settings: Settings
+    shape: Shape
+    kernels: Kernels
+
+    @property
+    def size(self) -> int:
+        return conv4.feature_size(self.shape, self._filters)
+
+    @property
+    def adapted(self) -> list[str]:
+        return [*conv4.FILTERS]
+
+    @property
+    def frozen(self) -> list[str]:
+        return []
+
+    def initial_weights(self, generator: torch.Generator) -> Weights:
+        return conv4.initial_weights(self.shape[2], self._filters, max(self.settings.steps, 1), generator)
+
+    def prepare(self, weights: Weights, *sets: Tensor) -> list[Prepared]:
+        return [conv4.prepare(images, self.kernels) for images in sets]
+
+    def features(
+        self, weights: Weights, step: int, images: Prepared, given: Statistics = None
+    ) -> tuple[Tensor, Statistics]:
+        return conv4.features(weights, step, images, self.kernels, given)
+
+    @property
+    def _filters(self) -> int:
+        return self.settings.backbone.filters or 0
+
+
+@dataclass(frozen=True)
+class Module:
+    """Unless an inner loop adapts it, an image's features need one pass, which `prepare` makes."""
+
+    settings: Settings
+    network: Network
+
+    @property
+    def size(self) -> int:
+        return self.network.size
+
+    @property
+    def adapted(self) -> list[str]:
+        return self.network.trainable if self.settings.adapts_backbone else []
+
+    @property
+    def frozen(self) -> list[str]:
+        return sorted({*self.network.function.names} - {*self.network.trainable})
+
+    def initial_weights(self, generator: torch.Generator) -> Weights:
+        function = self.network.function
+        if self.settings.backbone.timm:  # stand-ins, until the pretrained ones are laid over them
+            return function.weights_of(function.module)
+        return function.initial_weights(self.settings.seed)
+
+    def prepare(self, weights: Weights, *sets: Tensor) -> list[Prepared]:
+        if self.settings.adapts_backbone or sets[0].ndim == 2:  # the executor may have given features
+            return [*sets]
+        # As one batch: five support images would give batch norm nothing to go on.
+        features = self.network.features(weights, torch.cat(sets), training=torch.is_grad_enabled())
+        return [*features.split([len(images) for images in sets])]
+
+    def features(
+        self, weights: Weights, step: int, images: Prepared, given: Statistics = None
+    ) -> tuple[Tensor, Statistics]:
+        if not self.settings.adapts_backbone:
+            return images, None
+        if given is None:
+            return self.network.with_own_statistics(weights, images)
+        return self.network.features(weights | given, images, training=False), given

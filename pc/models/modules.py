@@ -1,0 +1,51 @@
+"""A torch module, from timm or from a user's file, as a function of weights that are kept outside it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pc.errors import UserError
+from pc.models.kernels import Weights
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Modules draw from torch's global generator, which is left as it was."""
+    with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
+        torch.manual_seed(seed)
+        yield
+
+
+class Functional:
+    """A call swaps the module's tensors for a moment, so only one thread may use it."""
+
+    def __init__(self, build: Callable[[], Any], prefix: str) -> None:
+        self.build, self.prefix = build, prefix
+        with seeded(0):
+            self.module = build()
+        if not isinstance(self.module, nn.Module):
+            raise UserError(f"`code` must name a torch.nn.Module, but gave a {type(self.module).__name__}.")
+        self.names = [*self.weights_of(self.module)]
+        self.parameters = [prefix + name for name, p in self.module.named_parameters() if p.requires_grad]
+
+    def weights_of(self, module: nn.Module) -> Weights:
+        """Its parameters, and its buffers, such as running statistics."""
+        tensors = dict(module.named_parameters()) | dict(module.named_buffers())
+        return {
+            self.prefix + name: value.detach().clone(memory_format=torch.contiguous_format)
+            for name, value in tensors.items()
+            if not name.endswith("num_batches_tracked")
+        }
+
+    def initial_weights(self, seed: int) -> Weights:
+        with seeded(seed):
+            return self.weights_of(self.build())
+
+    def own(self, weights: Weights) -> Weights:
+        return {name.removeprefix(self.prefix): weights[name] for name in self.names}
+
+    def __call__(self, weights: Weights, *inputs: Tensor) -> Tensor:
+        return torch.func.functional_call(self.module, self.own(weights), inputs)

@@ -1,0 +1,144 @@
+"""A backbone that is a torch module: a pretrained one from timm, or a user's."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pc import own_code
+from pc.errors import UserError
+from pc.models.kernels import Weights
+from pc.models.modules import Functional
+from pc.settings import BackboneSettings, Settings
+
+PREFIX = "backbone."
+Shape = tuple[int, int, int]  # height, width, channels
+
+
+def network(settings: Settings, shape: Shape) -> "Network":
+    second_order = settings.inner is not None and settings.inner.second_order
+    return _network(settings.backbone, shape, not second_order, settings.own_code)
+
+
+@cache
+def _network(settings: BackboneSettings, shape: Shape, fast_layers: bool, own_code: str) -> "Network":
+    """Built once, and again if the user's code changes."""
+    return Network(settings, shape, fast_layers)
+
+
+class Network:
+    def __init__(self, settings: BackboneSettings, shape: Shape, fast_layers: bool) -> None:
+        self.settings, self.shape = settings, shape
+        self.sides = (settings.size, settings.size) if settings.size else shape[:2]
+        self.function = Functional(self._build, PREFIX)
+        module = self.function.module.eval()
+        self.parts = self._tuned_parts(module)
+        tuned_tensors = {id(value) for part in self.parts for value in part.parameters()}
+        self.trainable = [
+            name
+            for name in self.function.parameters
+            if id(module.get_parameter(name.removeprefix(PREFIX))) in tuned_tensors
+        ]
+        with torch.no_grad():
+            blank = torch.zeros(2, shape[2], *shape[:2])
+            self.size: int = module.head_hidden_size if settings.timm else self._apply(module, blank).shape[1]
+        if fast_layers and settings.timm:
+            from pc.models.cpu.layers import speed_up  # here, because it imports timm
+
+            speed_up(module)
+
+    def pretrained_weights(self, file: Path) -> Weights:
+        return self.function.weights_of(self._build(pretrained=True, pretrained_cfg_overlay={"file": file}))
+
+    def features(self, weights: Weights, images: Tensor, training: bool) -> Tensor:
+        """In training, the parts that are tuned use the batch's statistics and update their running ones."""
+        self.function.module.eval()
+        for part in self.parts:
+            part.train(training)
+        return self._apply(lambda images: self.function(weights, images), images)
+
+    def with_own_statistics(self, weights: Weights, images: Tensor) -> tuple[Tensor, Weights]:
+        """As in training, but the batch's statistics are given back, and the running ones are left alone."""
+        norms = {
+            f"{PREFIX}{name}.": layer
+            for name, layer in self.function.module.eval().named_modules()
+            if isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.track_running_stats
+        }
+        tuned = {layer for part in self.parts for layer in part.modules()}
+        statistics: Weights = {}
+        usual = {layer: layer.momentum for layer in norms.values()}
+        for name, layer in norms.items():
+            layer.momentum, layer.training = 1.0, layer in tuned
+            statistics |= {
+                name + kind: weights[name + kind].clone() for kind in ("running_mean", "running_var")
+            }
+        try:
+            return self._apply(lambda images: self.function(weights | statistics, images), images), statistics
+        finally:
+            for layer, momentum in usual.items():
+                layer.momentum = momentum
+
+    def embedder(self, weights: Weights) -> Callable[[Tensor], Tensor]:
+        """The features under weights that no longer change. Any number of threads may call it."""
+        own = self.function.own(weights)
+        module = copy.deepcopy(self.function.module).eval().requires_grad_(False)
+        module.to(next(iter(weights.values()), torch.empty(0)).device).load_state_dict(own, strict=False)
+        if self.settings.timm:
+            from pc.models.cpu.layers import folded
+
+            probe = torch.rand(1, self.shape[2], *self.shape[:2], generator=torch.Generator().manual_seed(0))
+            device = next(module.parameters()).device
+            module = folded(module, lambda candidate: self._apply(candidate, probe.to(device)))
+        return torch.no_grad()(lambda images: self._apply(module, images))
+
+    def _build(self, **options: Any) -> nn.Module:
+        if code := self.settings.code:
+            with own_code.blamed_on(code):
+                return own_code.load(code)((self.shape[2], *self.sides), **self.settings.options)
+        import timm  # here, because it takes seconds
+
+        name = str(self.settings.timm)
+        if name not in timm.list_pretrained(name):
+            raise UserError(f"timm {timm.__version__} has no pretrained model '{name}'.")
+        if timm.get_pretrained_cfg_value(name, "fixed_input_size"):
+            options["img_size"] = self.sides
+        return timm.create_model(name, num_classes=0, **options)
+
+    def _apply(self, module: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+        if images.shape[2:] != self.sides:
+            images = F.interpolate(images, self.sides, mode="bicubic", antialias=True)
+        if code := self.settings.code:
+            with own_code.blamed_on(code):
+                return module(images).flatten(1)
+        facts = self.function.module.pretrained_cfg
+        mean, std = (images.new_tensor(facts[name])[:, None, None] for name in ("mean", "std"))
+        images = (images.clamp(0, 1) - mean) / std  # a grey image becomes three channels here
+        return module(images.contiguous(memory_format=torch.channels_last))
+
+    def _tuned_parts(self, module: nn.Module) -> list[nn.Module]:
+        tune = self.settings.tune
+        if tune in ("all", "none"):
+            return [module] * (tune == "all")
+        blocks = [block for child in module.children() if _is_list(child) for block in _blocks(child)]
+        if not blocks:
+            raise UserError(
+                f"{self.settings.name} has no nn.Sequential of blocks, so it cannot tune: {tune}."
+            )
+        return blocks if tune == "blocks" else blocks[-1:]
+
+
+def _blocks(module: nn.Module) -> Iterator[nn.Module]:
+    if _is_list(module):
+        for child in module.children():
+            yield from _blocks(child)
+    elif [*module.parameters()]:
+        yield module
+
+
+def _is_list(module: nn.Module) -> bool:
+    return isinstance(module, nn.Sequential | nn.ModuleList)

@@ -1,0 +1,36 @@
+"""A linear layer after the backbone, to means or to means and variances (Chen, section 2)."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pc.models.kernels import Weights
+from pc.settings import HeadSettings
+
+PREFIX = "projection."
+VARIANCE_FLOOR = 1e-4
+
+
+def initial_weights(features: int, head: HeadSettings, generator: torch.Generator) -> Weights:
+    """As nn.Linear starts."""
+    if not head.projection:
+        return {}
+    bound = features**-0.5
+    return {
+        f"{PREFIX}{output}.{name}": torch.empty(shape).uniform_(-bound, bound, generator=generator)
+        for output in ["mean", *["variance"] * (head.distance == "kl")]
+        for name, shape in (("weight", (head.projection, features)), ("bias", (head.projection,)))
+    }
+
+
+def project(weights: Weights, features: Tensor, head: HeadSettings) -> Tensor:
+    """(sample, feature). For the KL distance, the means and then the variances."""
+
+    def linear(output: str) -> Tensor:
+        return F.linear(features, weights[f"{PREFIX}{output}.weight"], weights[f"{PREFIX}{output}.bias"])
+
+    if not head.projection:
+        return features
+    if head.distance != "kl":
+        return linear("mean")
+    return torch.cat([linear("mean"), F.softplus(linear("variance")) + VARIANCE_FLOOR], 1)

@@ -1,0 +1,72 @@
+"""Users' own Python files, which params.yaml names as `file.py:name`."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pc.errors import UserError, unknown
+from pc.hashing import digest, source_hash
+
+
+def file_of(code: str) -> Path:
+    return Path(code.rpartition(":")[0]).expanduser()
+
+
+def hash_of(*codes: str | None) -> str:
+    """Name the files by their syntax trees, without running them. Empty if there are none."""
+    hashes = []
+    for code in filter(None, codes):
+        with blamed_on(code):
+            hashes.append(_hash(_source(code)))
+    return digest(*hashes) if hashes else ""
+
+
+def load(code: str) -> Any:
+    """Run the file, once for each content that it has, and give the class or function."""
+    file, name = file_of(code), code.rpartition(":")[2]
+    with blamed_on(code):
+        module = _module(file.resolve(), _source(code))
+    if not hasattr(module, name):
+        raise UserError(f"{file}: {unknown('name', name, [n for n in vars(module) if n[0] != '_'])}")
+    return getattr(module, name)
+
+
+@contextmanager
+def blamed_on(code: str) -> Iterator[None]:
+    """Turn an exception in the user's code into a message with their file and line."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        file = str(file_of(code).resolve())
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file
+        ]
+        where = f", line {lines[-1]}" if lines else ""
+        raise UserError(f"{code}{where}: {type(error).__name__}: {error}") from error
+
+
+def _source(code: str) -> bytes:
+    try:
+        return file_of(code).read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {file_of(code)} (from {Path.cwd()}): {error.strerror}.") from error
+
+
+_hash = cache(source_hash)
+
+
+@cache
+def _module(file: Path, source: bytes) -> ModuleType:
+    # From the bytes that were hashed: an import could find a stale .pyc.
+    module = ModuleType(f"pc_own_{_hash(source)}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    exec(compile(source, file, "exec"), vars(module))
+    return module

@@ -1,0 +1,1 @@
+"""Labelling images from a few examples of each class."""

@@ -1,0 +1,124 @@
+"""A model adapted to one support set."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from pc.data.images import ImageLike
+from pc.data.listing import images_under, skipped_note
+from pc.engine.features import MAX_BATCH
+from pc.errors import UnreadableImage
+from pc.progress import console
+
+if TYPE_CHECKING:
+    from pc.prediction.model import Model
+
+BATCH = MAX_BATCH  # always, so that not even rounding depends on the other queries
+# Leaving one out repeats the work on all the others. These bound that work, in images.
+_TRIAL_BUDGET = {"features": 250_000, "pixels": 5_000}
+_FEWEST_TRIALS = 5
+
+
+class Prediction(NamedTuple):
+    image: ImageLike
+    label: str | None  # None if there is an error
+    probability: float | None
+    probabilities: dict[str, float]  # of each class
+    error: str | None = None
+
+
+class Estimate(NamedTuple):
+    """How many support images were labelled right by all the others."""
+
+    correct: int
+    trials: int
+
+    @property
+    def accuracy(self) -> float:
+        return 100 * self.correct / self.trials
+
+
+class Classifier:
+    """Get one from `Model.adapt`."""
+
+    def __init__(
+        self,
+        model: "Model",
+        examples: Mapping[str, Sequence[ImageLike]],
+        pixels: Mapping[str, list[np.ndarray]],
+    ) -> None:
+        self.model, self.examples, self.classes = model, examples, sorted(examples)
+        # Classes and images are put in an order of their pixels, so that no name can change an answer.
+        ordered = {name: sorted(images, key=_content) for name, images in pixels.items()}
+        self._order = sorted(self.classes, key=lambda name: [*map(_content, ordered[name])])
+        labels = [label for label, name in enumerate(self._order) for _ in ordered[name]]
+        self._targets = torch.eye(len(self._order), device=model.device)[labels]
+        self._inputs = model.inputs([image for name in self._order for image in ordered[name]])
+        self._states = model.states(self._inputs, self._targets)
+
+    def predict(self, images: ImageLike | Iterable[ImageLike]) -> Iterator[Prediction]:
+        """One prediction for each image, in order and as they are made. A folder stands for its images."""
+        remaining = each_image(images)
+        while batch := [*islice(remaining, BATCH)]:
+            found = self.model.read(batch)
+            rows = iter(self._probabilities([each for each in found if isinstance(each, np.ndarray)]))
+            for image, pixels in zip(batch, found, strict=True):
+                if isinstance(pixels, UnreadableImage):
+                    yield Prediction(image, None, None, {}, pixels.cause)
+                else:
+                    yield self._prediction(image, next(rows))
+
+    def leave_one_out(self) -> Estimate | None:
+        """Over the classes with two images or more, if there are any. A large support set is sampled."""
+        targets, model = self._targets, self.model
+        rows = torch.nonzero(targets @ targets.sum(0) > 1).flatten().tolist()
+        most = max(_FEWEST_TRIALS, _TRIAL_BUDGET["features" if model.embeds else "pixels"] // len(targets))
+        rows = np.random.default_rng(0).permutation(rows)[:most].tolist()
+        correct = 0
+        for row in rows:
+            others = torch.arange(len(targets), device=model.device) != row
+            states = model.states([inputs[others] for inputs in self._inputs], targets[others])
+            logits = model.logits(states, [inputs[row : row + 1] for inputs in self._inputs])
+            correct += int(targets[row, int(logits.argmax())])
+        return Estimate(correct, len(rows)) if rows else None
+
+    def _probabilities(self, pixels: list[np.ndarray]) -> Iterable[Tensor]:
+        if not pixels:
+            return []
+        padded = torch.arange(BATCH).clamp(max=len(pixels) - 1)
+        return self.model.logits(
+            self._states, [inputs[padded] for inputs in self.model.inputs(pixels)]
+        ).softmax(1)
+
+    def _prediction(self, image: ImageLike, row: Tensor) -> Prediction:
+        if not row.isfinite().all():
+            return Prediction(image, None, None, {}, "the model's answer to it is not finite")
+        by_class, label = dict(zip(self._order, row.tolist(), strict=True)), self._order[int(row.argmax())]
+        return Prediction(image, label, by_class[label], {name: by_class[name] for name in self.classes})
+
+
+def each_image(images: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
+    """An array of four axes is a stack of images."""
+    single = isinstance(images, str | PathLike | Image.Image) or (
+        isinstance(images, np.ndarray) and images.ndim < 4
+    )
+    for image in [images] if single else images:  # type: ignore[union-attr]
+        if isinstance(image, str | PathLike) and Path(image).is_dir():
+            found, skipped = images_under(Path(image))
+            if skipped:
+                console.print(skipped_note(skipped))
+            yield from found
+        else:
+            yield image  # type: ignore[misc]
+
+
+def _content(pixels: np.ndarray) -> bytes:
+    return hashlib.sha256(pixels.tobytes()).digest()

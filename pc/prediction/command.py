@@ -1,0 +1,77 @@
+"""`pc predict`: labels into a CSV file as they come, and a summary."""
+
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from pc import api
+from pc.config import Device
+from pc.data.listing import is_image
+from pc.errors import UserError
+from pc.files import writing_atomically
+from pc.progress import console, duration, progress_bar
+from pc.spreadsheet import csv_text
+
+_NAMED = 10  # unreadable images
+
+
+def predict(
+    model: str,
+    support: Path,
+    images: Sequence[Path],
+    out: Path | None,
+    sheet: Path | None,
+    device: Device | None,
+) -> None:
+    _refuse_overwriting([path for path in (out, sheet) if path], [support, *images])
+    from pc.prediction.classifier import each_image
+    from pc.prediction.sheet import ContactSheet
+
+    if not (queries := [*each_image(images)]):
+        raise UserError(f"There is no image to label in {', '.join(map(str, images))}.")
+    classifier = api.load(model, device=device).adapt(support)
+    sizes = [len(examples) for examples in classifier.examples.values()]
+    console.print(f"{len(sizes):,} classes, from {sum(sizes):,} support images.")
+    if estimate := classifier.leave_one_out():
+        trials = f"{estimate.correct:,} of {estimate.trials:,} support images"
+        console.print(f"Leave-one-out accuracy: {estimate.accuracy:.0f}% ({trials}).")
+    else:
+        console.print("No leave-one-out accuracy: it needs a class with two images or more.")
+
+    contact_sheet, failed, began = ContactSheet(classifier), 0, time.monotonic()
+    with (
+        writing_atomically(out.resolve()) if out else nullcontext(sys.stdout.buffer) as file,
+        progress_bar("image", len(queries)) as advance,
+    ):
+        file.write(b"image,label,probability\n")
+        for prediction in classifier.predict(queries):
+            if prediction.error:
+                row = [str(prediction.image), f"(unreadable: {prediction.error})", ""]
+                if (failed := failed + 1) <= _NAMED:
+                    console.print(f"Cannot read {prediction.image}: {prediction.error}.")
+            else:
+                row = [str(prediction.image), str(prediction.label), f"{prediction.probability:.4f}"]
+            file.write(csv_text([row]).encode(errors="backslashreplace"))
+            contact_sheet.add(prediction)
+            advance(1)
+    written = f", into {out}" if out else ""
+    console.print(
+        f"Labelled {len(queries) - failed:,} images in {duration(time.monotonic() - began)}{written}."
+    )
+    if sheet:
+        contact_sheet.write(sheet.resolve(), model, estimate)
+    if failed:
+        raise UserError(f"{failed:,} of {len(queries):,} images could not be read. Their rows say why.")
+
+
+def _refuse_overwriting(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """`--out *.jpg`, with its file name forgotten, must not cost a photo."""
+    taken = {path.resolve() for path in inputs}
+    for path in outputs:
+        if is_image(path) or path.resolve() in taken or (path.exists() and not path.is_file()):
+            raise UserError(
+                f"Will not write to {path}: it is an image, an input, the other output or no file."
+            )
+        taken.add(path.resolve())

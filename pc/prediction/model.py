@@ -1,0 +1,141 @@
+"""A model that is ready to be shown a support set."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pc.data.episodes import Loader, Task
+from pc.data.images import ImageLike, pixels_of
+from pc.data.listing import list_classes, skipped_note
+from pc.engine import schedules
+from pc.engine.devices import keep_freed_memory
+from pc.engine.executor import kernels_for
+from pc.engine.features import Embedder
+from pc.engine.first_weights import first_weights
+from pc.engine.testing import load_members
+from pc.errors import UnreadableImage, UserError
+from pc.methods.learner import Learner, State, feature_size
+from pc.models.kernels import Weights
+from pc.prediction.classifier import Classifier, each_image
+from pc.progress import console
+from pc.records import DataRecord, RunRecord
+from pc.settings import MAX_TASK_IMAGES, Settings
+
+_DECODERS = 8
+
+
+class Model:
+    """Get one from `pc.load`. Inputs and states are lists, with an item for each member of an ensemble."""
+
+    def __init__(
+        self, settings: Settings, data: DataRecord, members: list[Weights], device: torch.device
+    ) -> None:
+        keep_freed_memory()
+        self.settings, self.data, self.members, self.device = settings, data, members, device
+        attention_loss = schedules.attention_loss(settings, settings.train.iterations)
+        self.learner = Learner(settings, data.shape, kernels_for(settings, device), attention_loss)
+        self.embeds = not (settings.backbone.conv4 or settings.adapts_backbone)
+        self._embedders = [Embedder(settings, data, weights, device) for weights in members if self.embeds]
+        self._loader = Loader(data, settings, device)
+
+    @classmethod
+    def of_run(cls, folder: Path, device: torch.device) -> Self:
+        record = RunRecord.of(folder)
+        return cls(record.settings, record.data, load_members(folder, device), device)
+
+    @classmethod
+    def pretrained(cls, settings: Settings, device: torch.device) -> Self:
+        side = settings.backbone.size or 224
+        data = DataRecord(
+            key="", digest="", standard=True, note="", shape=(side, side, 3), mean=(0,), std=(1,)
+        )
+        weights = {
+            name: value.to(device) for name, value in first_weights(settings, data.shape, None).items()
+        }
+        return cls(settings, data, [weights], device)
+
+    def adapt(self, support: str | PathLike[str] | Mapping[str, Iterable[ImageLike]]) -> Classifier:
+        """From a folder of class folders, a CSV file of paths and labels, or images by class name."""
+        examples = {name: [*each_image(images)] for name, images in _by_class(support).items()}
+        self._refuse_misfit(examples)
+        pixels = {}
+        for name, images in examples.items():
+            found = self.read(images)
+            if unreadable := [each for each in found if isinstance(each, UnreadableImage)]:
+                raise unreadable[0]
+            pixels[name] = [each for each in found if isinstance(each, np.ndarray)]
+        return Classifier(self, examples, pixels)
+
+    def read(self, images: Sequence[ImageLike]) -> list[np.ndarray | UnreadableImage]:
+        """As the training data was preprocessed."""
+
+        def read_one(image: ImageLike) -> np.ndarray | UnreadableImage:
+            try:
+                return pixels_of(image, self.data.shape, self.data.drawings)
+            except UnreadableImage as error:
+                return error
+
+        with ThreadPoolExecutor(min(torch.get_num_threads(), _DECODERS)) as pool:
+            return [*pool.map(read_one, images)]
+
+    def inputs(self, pixels: Sequence[np.ndarray]) -> list[Tensor]:
+        """Features where no inner loop changes them, or else images."""
+        if self.embeds:
+            return [torch.from_numpy(embed(pixels)).to(self.device) for embed in self._embedders]
+        return [self._loader.images(torch.from_numpy(np.stack(pixels)).to(self.device))] * len(self.members)
+
+    @torch.no_grad()
+    def states(self, inputs: list[Tensor], targets: Tensor) -> list[State]:
+        """After the inner loop on these support images."""
+        size = (targets.shape[1], feature_size(self.settings, self.data.shape))
+        noise = (torch.rand(size, generator=torch.Generator().manual_seed(0)) * 2 - 1).to(self.device)
+        states = []
+        for weights, images in zip(self.members, inputs, strict=True):
+            (support,) = self.learner.backbone.prepare(weights, images)
+            task = Task(images, targets, images[:0], targets[:0], noise)
+            *_, state = self.learner.adapt(weights, support, task, self.settings.steps)
+            states.append(self.learner.inductive(state, support))
+        return states
+
+    @torch.no_grad()
+    def logits(self, states: list[State], inputs: list[Tensor]) -> Tensor:
+        answers = [
+            self.learner.answer(state, *self.learner.backbone.prepare(state.weights, images)).logits
+            for state, images in zip(states, inputs, strict=True)
+        ]
+        return torch.stack(answers).mean(0).cpu()
+
+    def _refuse_misfit(self, examples: Mapping[str, Sequence[ImageLike]]) -> None:
+        settings, images = self.settings, sum(map(len, examples.values()))
+        if len(examples) < 2:
+            raise UserError(f"The support set needs two classes or more, but has {[*examples]}.")
+        if empty := [name for name in examples if not examples[name]]:
+            raise UserError(f"The class '{empty[0]}' has no image.")
+        if images > MAX_TASK_IMAGES:
+            raise UserError(f"The support set has {images:,} images, over the limit of {MAX_TASK_IMAGES:,}.")
+        if settings.head.start == "learned" and len(examples) != settings.task.ways:
+            raise UserError(
+                f"This {settings.method} model has a head for exactly {settings.task.ways} classes, but the "
+                f"support set has {len(examples)}. Train one with --ways {len(examples)}, or use a method "
+                "that takes any number, such as protonet."
+            )
+
+
+def _by_class(
+    support: str | PathLike[str] | Mapping[str, Iterable[ImageLike]],
+) -> Mapping[str, Iterable[ImageLike]]:
+    if isinstance(support, Mapping):
+        return support
+    listing = list_classes(Path(support).expanduser())
+    if listing.skipped:
+        console.print(skipped_note(listing.skipped))
+    classes: dict[str, list[ImageLike]] = {}
+    for image in listing.images:
+        classes.setdefault(image.label, []).append(image.path)
+    return classes

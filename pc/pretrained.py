@@ -1,0 +1,54 @@
+"""Where a pretrained backbone's weights are: in PC_DATA, or in Hugging Face's cache."""
+
+import os
+from pathlib import Path
+
+from pc.data.checksums import file_checksum
+from pc.errors import UserError
+from pc.settings import BackboneSettings
+
+FILE = "model.safetensors"
+
+
+def weights_at_hand(backbone: BackboneSettings) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache  # here, so that other studies plan without it
+
+    if (root := os.environ.get("PC_DATA")) and (
+        own := Path(root).expanduser() / _own_file(backbone)
+    ).exists():
+        return own
+    cached = try_to_load_from_cache(_repository(backbone), FILE)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def fetch_weights(backbone: BackboneSettings) -> Path:
+    """The verified file. The network is used only if it is not at hand."""
+    path = weights_at_hand(backbone) or _download(backbone)
+    if backbone.sha256 and (found := file_checksum(path, "sha256")) != f"sha256:{backbone.sha256}":
+        raise UserError(
+            f"{path} has the checksum {found}, not the one that params.yaml gives for {backbone.name}. "
+            "Delete it to download it again."
+        )
+    return path
+
+
+def _download(backbone: BackboneSettings) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(_repository(backbone), FILE))
+    except Exception as error:  # the hub, its HTTP client and the disk each have their own
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"Cannot download the weights of {backbone.name}: {cause} If you can get "
+            f"https://huggingface.co/{_repository(backbone)}/resolve/main/{FILE} another way, "
+            f"save it as PC_DATA/{_own_file(backbone)}."
+        ) from error
+
+
+def _repository(backbone: BackboneSettings) -> str:
+    return f"timm/{backbone.timm}"
+
+
+def _own_file(backbone: BackboneSettings) -> str:
+    return f"weights/{backbone.timm}.safetensors"

@@ -1,0 +1,59 @@
+"""A project folder: making one, and checking that DVC sees what it depends on."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from pc.config import SHIPPED
+from pc.data.listing import list_dataset
+from pc.errors import UserError
+from pc.files import write_atomically
+from pc.own_code import file_of
+from pc.plan import Study
+
+FILES = ("params.yaml", "dvc.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
+FOLDERS = ("workflow", "slurm")
+
+
+def create(folder: Path) -> None:
+    inner = [path for name in FOLDERS for path in (SHIPPED / name).rglob("*") if path.is_file()]
+    names = [*map(Path, FILES), *(path.relative_to(SHIPPED) for path in inner)]
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise UserError(f"{folder} already has {taken[0]}, so nothing was written. Choose another folder.")
+    for name in names:
+        content = (SHIPPED / name).read_bytes()
+        if name == Path("dvc.yaml"):  # the package is not in the project
+            content = re.sub(rb"(?m)^( *)- pc(/data)?$", rb"\1- workflow", content)
+        write_atomically(folder / name, content)
+    if subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True).returncode:  # DVC needs git
+        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True, capture_output=True)
+
+
+def refuse_unwatched(study: Study) -> None:
+    """DVC skips a stage whose deps are unchanged, so it would miss a change to any other file."""
+    stage = os.environ.get("DVC_STAGE", "").rpartition(":")[2]
+    if stage not in ("data", "runs"):
+        return
+    listed = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"][stage].get("deps", [])
+    watched = {Path(dep).resolve() for dep in listed}
+    for path in _own_files(study, stage):
+        if watched.isdisjoint([path.resolve(), *path.resolve().parents]):
+            raise UserError(
+                f"DVC would not notice a change to {path}. "
+                f"In dvc.yaml, add it or its folder to the `deps` of the stage `{stage}`."
+            )
+
+
+def _own_files(study: Study, stage: str) -> Iterator[Path]:
+    if stage == "runs":
+        parts = (part for run in study.runs for part in (run.settings.backbone, run.settings.head))
+        yield from {file_of(part.code) for part in parts if part.code}
+        return
+    for own in filter(None, (source.own_images for source in study.sources.values())):
+        yield from filter(None, [own.path, own.code and file_of(own.code)])
+        if own.path and own.path.is_file() and not own.code:
+            yield from (image.path for image in list_dataset(own.path, None).images)
