@@ -23,6 +23,13 @@ class Contender:
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         self.settings, self.store, self.device = settings, store, device
         self.test_episodes = TEST_EPISODES if device.type == "cpu" else 600
+        if settings.backbone.timm:  # each test image is used ten times
+            self.test_episodes = (
+                len(store.images)
+                // 3
+                * 10
+                // (settings.task.ways * (settings.task.shots + settings.task.queries))
+            )
         self.episodes = {
             split: Episodes(store.manifest.classes, split, settings.task) for split in ("train", "test")
         }
@@ -50,7 +57,10 @@ class Peer(Contender):
             name: w.to(device) for name, w in initial_weights(settings, store.manifest.data.shape).items()
         }
         self.parameters = self.build()
-        self.optimiser = torch.optim.Adam(self.parameters, settings.train.rate, fused=True)
+        decay = settings.train.weight_decay
+        self.optimiser = torch.optim.Adam(
+            self.parameters, settings.train.rate, weight_decay=decay, fused=True
+        )
 
     def build(self) -> list[Tensor]:
         """Make the model and give its parameters, the first block's filters first."""
@@ -169,11 +179,18 @@ def ours(settings: Settings, store: Store, device: torch.device) -> Contender:
     return Ours(settings, store, device)
 
 
+def easyfsl_on_timm(settings: Settings, store: Store, device: torch.device) -> Contender:
+    from benchmarks.pretrained import EasyfslOnTimm
+
+    return EasyfslOnTimm(settings, store, device)
+
+
 CONTENDERS: dict[str, Callable[[Settings, Store, torch.device], Contender]] = {
     "pc": ours,
     "higher": Higher,
     "torchopt": Torchopt,
     "easyfsl": Easyfsl,
+    "easyfsl on timm": easyfsl_on_timm,
     "plain PyTorch": PlainProtoContext,
 }
 PEERS = {"maml": ["higher", "torchopt"], "protocontext_head": ["plain PyTorch"], "protonet": ["easyfsl"]}

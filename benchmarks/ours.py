@@ -1,5 +1,6 @@
 """pc as a contender, apart from the peers so that their processes hold none of its engine."""
 
+
 import torch
 from torch import Tensor
 
@@ -8,6 +9,7 @@ from pc.data.episodes import Task
 from pc.data.store import Store
 from pc.engine.devices import make_executor
 from pc.engine.executor import Measures
+from pc.engine.first_weights import first_weights
 from pc.engine.trainer import Trainer
 from pc.methods.learner import Learner
 from pc.models.kernels import Kernels
@@ -17,7 +19,8 @@ from pc.settings import Settings
 class Ours(Contender):
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         super().__init__(settings, store, device)
-        self.trainer = Trainer(settings, store, make_executor(settings, store, device))
+        start = first_weights(settings, store.manifest.data.shape, None)
+        self.trainer = Trainer(settings, store, make_executor(settings, store, device), start)
 
     def train(self) -> Tensor:
         self.trainer.progress.totals.zero_()
@@ -42,4 +45,4 @@ class Ours(Contender):
         )
 
     def first_gradient(self) -> Tensor:
-        return self.trainer.progress.momentum["conv.0"] / 0.1
+        return self.trainer.progress.momentum[next(iter(self.trainer.progress.weights))] / 0.1

@@ -90,9 +90,7 @@ def read_history(folder: Path) -> list[Epoch]:
 
 
 def best_validation(folder: Path) -> float:
-    """The validation accuracy of the weights that a finished run kept."""
-    best = RunRecord.of(folder).best_iterations[0]
-    return next((epoch.val_accuracy for epoch in read_history(folder) if epoch.iteration == best), 0.0)
+    return RunRecord.of(folder).validation(read_history(folder))
 
 
 class RunStart(Record):
@@ -116,6 +114,12 @@ class RunRecord(RunStart):
     features: int = 0  # that the head sees
     seconds: float
     best_iterations: list[int]  # the checkpoints in model.safetensors, best first
+
+    def validation(self, history: Sequence[Epoch]) -> float:
+        """The validation accuracy of the weights that it kept."""
+        return next(
+            (epoch.val_accuracy for epoch in history if epoch.iteration == self.best_iterations[0]), 0
+        )
 
     @classmethod
     def of(cls, folder: Path) -> Self:

@@ -93,7 +93,7 @@ class Project:
     def jobs(self):
         """What a dry run would do, by rule."""
         counts = re.findall(
-            r"^(download|prepare|train|evaluate|report) +(\d+)$", self.run("snakemake -n all"), re.M
+            r"^(download|weights|prepare|train|evaluate|report) +(\d+)$", self.run("snakemake -n all"), re.M
         )
         return {rule: int(count) for rule, count in counts}
 

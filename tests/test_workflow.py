@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -188,3 +189,24 @@ def test_killing_snakemake_loses_nothing(tmp_path):
         snakemake.wait()
     finish(project.start("snakemake runs"))
     assert project.models() == undisturbed.models() != {}
+
+
+def test_a_run_waits_for_the_runs_that_it_starts_from(project):
+    later = {"methods": ["protonet"], "variants": ["later"]}
+    project.configure(
+        tiny_with(grids={"later": later}) | {"variants": {"later": {"train": {"start_from": "glyphs"}}}}
+    )
+    project.configure(tiny_with(seeds=[1]))
+    started = re.findall(r"Training \S+ (\S+)", project.run("snakemake runs"))
+    assert [label.startswith("later") for label in started] == [False, False, True]
+    (child,) = (record for record in map(json.loads, project.records().values()) if record["parents"])
+    assert len(child["parents"]) == 2 and child["started_from"] in child["parents"]
+    assert child["started_from"] not in project.run("pc clean") and project.jobs() == {"report": 1}
+
+
+def test_pretrained_weights_are_fetched_once_and_on_the_submitting_host(project, tmp_path):
+    project.configure(tiny_with(set={"backbone": {"name": "resnet-18"}}))
+    project.environment |= {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    assert project.jobs() == {"weights": 1, "train": 2, "report": 1}
+    output = project.run("snakemake all", succeeds=False)
+    assert "Cannot download the weights of resnet-18" in output and "Training" not in output

@@ -77,6 +77,10 @@ def train(
         begin = resumed or first_weights(settings, data.shape, parents[parent] if parent else None)
         trainer = Trainer(settings, store, make_executor(settings, store, device), begin)
         start.write(folder / START_FILE)
+        if data.duplicates:
+            console.print(
+                f"Images that are in more than one split, which flatters scores: {data.duplicates:,}"
+            )
         for split, names in left_out.items():
             if names:
                 console.print(

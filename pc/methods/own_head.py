@@ -29,10 +29,9 @@ def own_logits(
     """With `alone` the module sees one query at a time, so whatever it does is inductive."""
     head, code = own_head(settings, support.shape[1]), str(settings.head.code)
     head.module.train(torch.is_grad_enabled())
+    parts = queries.split(1) if alone else [queries]
     with own_code.blamed_on(code):
-        logits = torch.cat(
-            [head(weights, support, targets, part) for part in queries.split(alone or len(queries))]
-        )
+        logits = torch.cat([head(weights, support, targets, part) for part in parts])
     if logits.shape != (wanted := (len(queries), targets.shape[1])):
         raise UserError(
             f"{code} gave logits of the shape {tuple(logits.shape)}, not (query, class): {wanted}."

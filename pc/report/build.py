@@ -1,6 +1,7 @@
 """Everything that a study reports, written in one call."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from pc.files import write_atomically
@@ -8,20 +9,25 @@ from pc.plan import Study
 from pc.report.figures.attention import attention_figures
 from pc.report.figures.canvas import FIGURE_FORMATS, Picture, house_style
 from pc.report.figures.curves import learning_curves
+from pc.report.figures.episode import episode_figures
 from pc.report.figures.overview import overview_figure
 from pc.report.figures.steps import steps_figures
 from pc.report.page import report_html
-from pc.report.published import paper
 from pc.report.runs import Runs, load_runs
 from pc.report.summaries import curves_csv, metrics_csv, summary_json
 from pc.report.tables import results
-from pc.report.tables.comparison import compare
+from pc.report.tables.comparison import Reference, compare, protocontext_reference
+from pc.report.tables.enhanced import enhanced_layouts
+from pc.report.tables.enhanced_reference import enhanced_reference
 from pc.report.tables.formats import FORMATS
 from pc.report.tables.hyperparameters import hyperparameter_table
-from pc.report.tables.layout import tabulate
+from pc.report.tables.layout import Layout, tabulate
 from pc.report.tables.model import Compared
 
-FIGURES = (overview_figure, steps_figures, attention_figures, learning_curves)
+FIGURES = {
+    "protocontext": (overview_figure, steps_figures, attention_figures, episode_figures, learning_curves),
+    "enhanced-protonet": (episode_figures, learning_curves),
+}
 
 
 def write_report(study: Study) -> None:
@@ -49,6 +55,8 @@ def write_report(study: Study) -> None:
 
 def make_tables(study: Study, runs: Runs) -> list[Compared]:
     """The tables that the study has planned runs for."""
+    if study.settings.paper == "enhanced-protonet":
+        return _tabulate(study, enhanced_layouts(runs), enhanced_reference)
     layouts = [
         results.head_table(runs),
         results.accuracy_table(runs),
@@ -57,11 +65,7 @@ def make_tables(study: Study, runs: Runs) -> list[Compared]:
         results.further_accuracy_table(runs),
         results.deviation_table(study, runs),
     ]
-    tables = [
-        Compared(tabulate(study, layout), compare(study, layout) if layout.name in paper().results else None)
-        for layout in layouts
-        if layout.entries
-    ]
+    tables = _tabulate(study, layouts, partial(protocontext_reference, study))
     if runs:
         tables.append(hyperparameter_table(study, runs))
     return sorted(tables, key=lambda pair: pair.ours.name)
@@ -69,7 +73,17 @@ def make_tables(study: Study, runs: Runs) -> list[Compared]:
 
 def make_pictures(study: Study, runs: Runs) -> list[Picture]:
     with house_style():
-        return [picture for draw in FIGURES for picture in draw(study, runs)]
+        return [picture for draw in FIGURES[study.settings.paper] for picture in draw(study, runs)]
+
+
+def _tabulate(
+    study: Study, layouts: Iterable[Layout], reference_for: Callable[[Layout], Reference | None]
+) -> list[Compared]:
+    references = ((layout, reference_for(layout)) for layout in layouts if layout.entries)
+    return [
+        Compared(tabulate(study, layout), compare(study, layout, reference) if reference else None)
+        for layout, reference in references
+    ]
 
 
 def _replace_files(folder: Path, files: Mapping[str, str | bytes], suffixes: Iterable[str]) -> None:

@@ -16,10 +16,11 @@ def training(runs: Runs) -> str:
     datasets: dict[str, list[str]] = {}
     for dataset, group in runs.by_dataset().items():
         settings = [run.settings for run in group.planned]
+        trained = [s.train for s in settings if s.train.iterations]
+        batches, size = either(t.iterations for t in trained), either(t.tasks for t in trained)
+        length = f"trained for {batches} batches of size {size}" if trained else "not trained"
         facts = (
-            f"{either(s.task.ways for s in settings)}-way, "
-            f"trained for {either(s.train.iterations for s in settings)} batches "
-            f"of size {either(s.train.tasks for s in settings)}, "
+            f"{either(s.task.ways for s in settings)}-way, {length}, "
             f"tested on {either(s.test.episodes for s in settings)} episodes"
         )
         datasets.setdefault(facts, []).append(dataset_name(dataset))
@@ -30,6 +31,12 @@ def caveats(study: Study, runs: Runs) -> list[str]:
     """Whatever would mislead a reader who was not told."""
     found = [NOT_A_RESULT] if study.settings.demo else []
     found += data_caveats(runs)
+    duplicates = {result.run.settings.dataset: result.record.data.duplicates for result in runs.finished}
+    found += [
+        f"{dataset_name(dataset)} has {count(number, 'image')} in more than one split."
+        for dataset, number in duplicates.items()
+        if number
+    ]
     if study.skipped:
         found.append(f"Skipped, as the data was not at hand: {', '.join(map(dataset_name, study.skipped))}.")
     if kept := [run.code for run in runs.planned if run.code != study.code]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pc.report.runs import Model
 
-# Both in the order of the paper's Table 2. Any other name is shown as it is, after these.
+# Both start in the order of ProtoContext's Table 2. Any other name is shown as it is, after these.
 DATASETS = {
     "omniglot": "Omniglot",
     "mini_imagenet": "Mini-ImageNet",
@@ -13,6 +13,12 @@ DATASETS = {
     "aircraft": "Aircraft",
     "quickdraw": "Quickdraw",
     "glyphs": "Glyphs",
+    "cifar_fs": "CIFAR-FS",
+    "fc100": "FC100",
+    "cifar100": "CIFAR-100",
+    "omniglot_32": "Omniglot (32 px)",
+    "mini_imagenet_224": "Mini-ImageNet (224 px)",
+    "mnist": "MNIST",
 }
 METHODS = {
     "protonet": "Prototypical Networks",
@@ -43,6 +49,10 @@ def dataset_name(dataset: str) -> str:
 
 def shots_heading(shots: int) -> Heading:
     return Heading(shots, f"{shots}-shot")
+
+
+def ways_heading(ways: int, shots: int) -> Heading:
+    return Heading((ways, shots), f"{ways}-way {shots}-shot")
 
 
 def task_heading(dataset: str, shots: int) -> Heading:

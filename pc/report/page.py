@@ -11,6 +11,7 @@ from pc.report.captions import caveats, training
 from pc.report.figures import overview
 from pc.report.figures.canvas import Picture
 from pc.report.runs import Result, Runs
+from pc.report.tables.enhanced_reference import CHOSEN_ON_TEST
 from pc.report.tables.formats import TEMPLATES
 from pc.report.tables.model import Compared, Table
 from pc.report.verdicts import RULE
@@ -32,7 +33,7 @@ def report_html(study: Study, runs: Runs, tables: list[Compared], pictures: list
         results={result.run.name: result for result in runs.finished},
         caveats=caveats(study, runs),
         training=training(runs),
-        rule=RULE,
+        rule=RULE if study.settings.paper == "protocontext" else CHOSEN_ON_TEST,
         tables=tables,
         overviews=[picture for picture in pictures if picture.name == overview.NAME],
         pictures=[picture for picture in pictures if picture.name != overview.NAME],

@@ -29,12 +29,14 @@ class Case(NamedTuple):
     dataset: str
     shots: int
     model: Model
+    ways: int
 
     @classmethod
     def of(cls, run: Run, usual_steps: int = 1) -> "Case":
         settings = run.settings
         steps = settings.steps if settings.inner and settings.steps != usual_steps else None
-        return cls(settings.dataset, settings.task.shots, Model(settings.method, run.options, steps))
+        model = Model(settings.method, run.options, steps)
+        return cls(settings.dataset, settings.task.shots, model, settings.task.ways)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Result:
     record: RunRecord
     evaluation: Evaluation
     history: list[Epoch]
+
+    @property
+    def validation(self) -> float:
+        return self.record.validation(self.history)
 
     def score(
         self, protocol: Protocol = "transductive", steps: int | None = None, random_head: bool = False
@@ -87,6 +93,10 @@ class Runs:
 
     def where(self, test: Callable[[Run], bool]) -> "Runs":
         return self.by(test).get(True, Runs())
+
+    def shared_options(self) -> list[str]:
+        first = self.planned[0].options if self.planned else ()
+        return [option for option in first if all(option in run.options for run in self.planned)]
 
     def shown_in(self, *reports: Report) -> "Runs":
         return self.where(lambda run: not run.reports.isdisjoint(reports))

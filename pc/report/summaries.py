@@ -33,7 +33,9 @@ def curves_csv(runs: Runs) -> str:
 def summary_json(study: Study, runs: Runs) -> str:
     """Median accuracy by dataset, shots and model. DVC prints a column for each, so only the main ones."""
     summary: dict[str, Any] = {"note": NOT_A_RESULT} if study.settings.demo else {}
-    for (dataset, shots, model), seeds in (runs.shown_in("table2", "table5") or runs).by(Case.of).items():
+    first_paper = study.settings.paper == "protocontext"
+    main = runs.shown_in("table2", "table5") if first_paper else runs
+    for (dataset, shots, model, ways), seeds in (main or runs).by(Case.of).items():
         if (median := accuracy(seeds, MEDIAN).value) is None:
             continue
         of_dataset = summary.setdefault(dataset, {})
@@ -41,5 +43,7 @@ def summary_json(study: Study, runs: Runs) -> str:
             of_dataset["data"] = "not standard"
         steps = [] if model.steps is None else [f"{model.steps}_steps"]
         name = "+".join([model.method, *model.options, *steps])
-        of_dataset.setdefault(f"{shots}shot", {})[name] = round(median, 2)
+        of_dataset.setdefault(f"{shots}shot" if first_paper else f"{ways}way{shots}shot", {})[name] = round(
+            median, 2
+        )
     return json.dumps(summary, indent=2) + "\n"

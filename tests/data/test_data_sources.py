@@ -33,7 +33,8 @@ def test_locating_imports_nothing_heavy():
         print([name for name in ("numpy", "PIL", "matplotlib", "requests", "torch") if name in sys.modules])
     """
     assert (
-        subprocess.check_output([sys.executable, "-c", script], text=True) == "['glyphs', 'omniglot', 'omniglot_32']\n[]\n"
+        subprocess.check_output([sys.executable, "-c", script], text=True)
+        == "['glyphs', 'omniglot', 'omniglot_32']\n[]\n"
     )
 
 
@@ -75,8 +76,8 @@ def test_files_are_hashed_once(monkeypatch):
     ("module", "renamed"),
     [
         ("download.py", set()),
-        ("readers/omniglot.py", {"omniglot"}),
-        ("readers/photos.py", {"mini_imagenet", "tiered_imagenet", "aircraft"}),
+        ("readers/omniglot.py", {"omniglot", "omniglot_32"}),
+        ("readers/photos.py", {"mini_imagenet", "mini_imagenet_224", "tiered_imagenet", "aircraft"}),
     ],
 )
 def test_an_edit_renames_only_the_datasets_that_it_can_change(tmp_path, monkeypatch, module, renamed):

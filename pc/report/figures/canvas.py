@@ -74,6 +74,11 @@ def leave_empty(axes: Axes, why: str) -> None:
 def line_styles(models: Iterable[Model]) -> dict[Model, dict[str, Any]]:
     ordered = sorted(set(models), key=model_heading)
     methods = dict.fromkeys([*METHODS, *(model.method for model in ordered)])
+    if len({model.method for model in ordered}) == 1 and len(ordered) > 2:  # dashes alone would not do
+        looks = zip(ordered, cycle(COLOURS), cycle(MARKERS))
+        return {
+            model: {"color": colour, "marker": marker, "markersize": 4} for model, colour, marker in looks
+        }
     styles = {}
     for method, colour, marker in zip(methods, cycle(COLOURS), cycle(MARKERS)):
         own = [model for model in ordered if model.method == method]

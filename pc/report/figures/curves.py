@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from pc.plan import Study
 from pc.report.figures.canvas import Picture, finish, leave_empty, line_styles, model_legend, panels
-from pc.report.names import dataset_name
+from pc.report.names import dataset_name, ways_heading
 from pc.report.runs import Case, Model, Runs
 
 QUANTITIES = {"train_loss": "Training loss", "val_accuracy": "Validation accuracy (%)"}
@@ -17,7 +17,7 @@ MARKERS_PER_LINE = 5
 
 
 def learning_curves(study: Study, runs: Runs) -> Iterator[Picture]:
-    for dataset, group in runs.by_dataset().items():
+    for dataset, group in runs.where(lambda run: run.settings.train.iterations > 0).by_dataset().items():
         yield _dataset_curves(study, dataset, group)
 
 
@@ -28,17 +28,19 @@ def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
     shown_as: dict[Case, Model] = {
         case: case.model._replace(steps=None) if case in retrained else case.model for case in cases
     }
+    shared = runs.shared_options()
+    shown_as = {case: model.without(*shared) for case, model in shown_as.items()}
     styles = line_styles(shown_as.values())
-    all_shots = sorted({case.shots for case in cases})
-    figure, grid = panels(len(all_shots), len(QUANTITIES), row_height=2.2)
-    for shots, row in zip(all_shots, grid, strict=True):
+    tasks = sorted({(case.ways, case.shots) for case in cases})
+    figure, grid = panels(len(tasks), len(QUANTITIES), row_height=2.2)
+    for task, row in zip(tasks, grid, strict=True):
         means = {
             case: _mean_history(seeds)
             for case, seeds in cases.items()
-            if case.shots == shots and any(result.history for result in seeds.finished)
+            if (case.ways, case.shots) == task and any(result.history for result in seeds.finished)
         }
         for axes, (column, label) in zip(row, QUANTITIES.items(), strict=True):
-            axes.set(title=f"{shots}-shot", xlabel="Training batches", ylabel=label)
+            axes.set(title=ways_heading(*task).text, xlabel="Training batches", ylabel=label)
             for case, history in means.items():
                 _draw_curve(axes, history[column], styles[shown_as[case]])
             if not means:
@@ -48,6 +50,8 @@ def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
     caption = (
         "Means over seeds. Checkpoints are chosen by validation accuracy, on classes unseen in training."
     )
+    if shared:
+        caption += f" All with {', '.join(shared)}."
     if retrained:
         caption += " Models that differ only in their count of inner steps share a line style."
     title = f"Learning curves on {dataset_name(dataset)}"

@@ -1,22 +1,42 @@
 """The companion of a table: each number of ours beside the published one, with a verdict."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from pc.plan import Study
 from pc.report.captions import caveats, training
 from pc.report.measurements import Statistic
 from pc.report.names import Heading
 from pc.report.published import Published, paper
-from pc.report.tables.layout import Layout, measured_cell, seed_notes
+from pc.report.tables.layout import Entry, Layout, measured_cell, seed_notes
 from pc.report.tables.model import ABSENT, Block, Cell, Table
-from pc.report.verdicts import RULE, judge
+from pc.report.verdicts import RULE, Judgement, judge
 
 
-def compare(study: Study, layout: Layout) -> Table:
+class Reference(NamedTuple):
+    """What a table is compared with."""
+
+    assess: Callable[[Entry], tuple[Published | None, Judgement]]
+    notes: list[str]
+    quoted: dict[str, list[tuple[str, str, Published]]]  # other work's rows, by their block's title
+    judges: bool  # whether a number could be reproduced or differ
+
+
+def protocontext_reference(study: Study, layout: Layout) -> Reference | None:
+    def assess(entry: Entry) -> tuple[Published | None, Judgement]:
+        published = paper().number(layout.name, entry.case, entry.part)
+        return published, judge(study, entry.measurement, published, entry.paper_settings)
+
+    notes = [RULE, source_note(), *filter(None, [paper().remarks.get(layout.name)])]
+    return Reference(assess, notes, {}, judges=True) if layout.name in paper().results else None
+
+
+def compare(study: Study, layout: Layout, reference: Reference) -> Table:
     blocks: dict[Heading, Block] = {}
     reasons: dict[str, int] = {}  # each is printed once, under its number
+    statistic = layout.entries[0].measurement.statistic
     for entry in sorted(layout.entries, key=lambda entry: (entry.block, entry.row, entry.column)):
-        ours, statistic = entry.measurement, entry.measurement.statistic
-        published = paper().number(layout.name, entry.case, entry.part)
-        judgement = judge(study, ours, published, entry.paper_settings)
+        ours, (published, judgement) = entry.measurement, reference.assess(entry)
         numbers = sorted(reasons.setdefault(reason, len(reasons) + 1) for reason in judgement.reasons)
         difference = None if published is None or ours.value is None else ours.value - published.value
         row = [
@@ -25,28 +45,37 @@ def compare(study: Study, layout: Layout) -> Table:
             measured_cell(ours),
             _published_cell(published, statistic),
             difference_cell(difference, f"+z.{statistic.decimals}f"),
-            _range_cell(judgement.accepted, statistic),
+            *[_range_cell(judgement.accepted, statistic)] * reference.judges,
             Cell(judgement.verdict, verdict=judgement.verdict),
             Cell("".join(f"[{number}]" for number in numbers)),
         ]
         blocks.setdefault(entry.block, Block(entry.block.text, [])).rows.append(row)
 
-    remark = paper().remarks.get(layout.name)
     labels = [layout.row_kind, layout.column_kind]
+    header = [
+        *labels,
+        "Ours",
+        "Published",
+        "Difference",
+        *["Accepted range"] * reference.judges,
+        "Verdict",
+        "Why",
+    ]
+
+    def quoted_row(name: str, column: str, published: Published) -> list[Cell]:
+        cells = [Cell(name), Cell(column), Cell(ABSENT), _published_cell(published, statistic)]
+        return cells + [Cell("")] * (len(header) - len(cells))
+
+    quoted = [Block(title, [quoted_row(*row) for row in rows]) for title, rows in reference.quoted.items()]
+    why = [f"[{number}] {reason}" for reason, number in reasons.items()]
     return Table(
         f"{layout.name}_comparison",
         f"{layout.title}: ours and published",
         f"{layout.caption} The difference is ours minus published. {training(layout.runs)}",
-        [*labels, "Ours", "Published", "Difference", "Accepted range", "Verdict", "Why"],
-        list(blocks.values()),
-        caveats(study, layout.runs),
-        [
-            *(f"[{number}] {reason}" for reason, number in reasons.items()),
-            *seed_notes(layout),
-            RULE,
-            source_note(),
-            *([remark] if remark else []),
-        ],
+        header,
+        [*blocks.values(), *quoted],
+        [*layout.caveats, *caveats(study, layout.runs)],
+        [*why, *seed_notes(layout), *layout.notes, *reference.notes],
         label_columns=len(labels),
     )
 

@@ -37,6 +37,8 @@ class Layout:
     entries: list[Entry]
     best: Callable[[Iterable[float]], float]  # max or min
     best_in: Literal["row", "column"]
+    caveats: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def runs(self) -> Runs:
@@ -62,8 +64,8 @@ def tabulate(study: Study, layout: Layout) -> Table:
         f"{layout.caption} Bold: the {direction} in its {layout.best_in}. {training(layout.runs)}",
         [layout.row_kind, *(column.text for column in columns)],
         list(blocks.values()),
-        caveats(study, layout.runs),
-        seed_notes(layout),
+        [*layout.caveats, *caveats(study, layout.runs)],
+        [*seed_notes(layout), *layout.notes],
     )
 
 

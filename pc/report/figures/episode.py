@@ -1,0 +1,58 @@
+"""One training task, as in Figures 2 and 3 of "Enhancing Prototypical Networks"."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pc.data.store import open_store
+from pc.plan import Study
+from pc.report.figures.canvas import Picture, finish, leave_empty, panels
+from pc.report.names import dataset_name, ways_heading
+from pc.report.runs import Runs
+
+NUMBERS = {"cifar100": 2, "mini_imagenet_224": 3}
+MOST = 5  # classes, support images and queries
+
+
+def episode_figures(study: Study, runs: Runs) -> Iterator[Picture]:
+    for dataset, group in runs.shown_in("episode").by_dataset().items():
+        from pc.data.episodes import Episodes  # here, because it imports torch
+
+        settings = max((run.settings for run in group.planned), key=lambda settings: settings.task.shots)
+        task, source = settings.task, study.sources[dataset]
+        widths = [min(task.shots, MOST), min(task.queries, MOST)]
+        figure, ((left, right),) = panels(1, 2, row_height=2.9, width_ratios=widths)
+        if source.prepared:
+            images, manifest = open_store(source.folder)
+            episode = Episodes(manifest.classes, "train", task, settings.seed).draw(0)
+            rows = [episode.rows[episode.labels == label] for label in range(min(task.ways, MOST))]
+            owners = np.searchsorted(
+                [each.start for each in manifest.classes], [row[0] for row in rows], "right"
+            )
+            for axes, first, width in zip((left, right), (0, task.shots), widths, strict=True):
+                mosaic = np.vstack([np.hstack([*map(_framed, images[row[first:][:width]])]) for row in rows])
+                axes.imshow(mosaic, extent=(0, width, len(rows), 0), interpolation="nearest")
+                axes.set(xticks=[], yticks=[], frame_on=False)
+                axes.grid(False)
+            left.set_yticks(np.arange(len(rows)) + 0.5, [manifest.classes[n - 1].name for n in owners])
+        else:
+            leave_empty(left, "the data is not prepared")
+            leave_empty(right, "")
+        left.set_title("Support")
+        right.set_title("Queries")
+
+        number = NUMBERS.get(dataset)
+        title = f"Figure {number}. " * bool(number) + f"A task from {dataset_name(dataset)}"
+        caption = (
+            f"The first {ways_heading(task.ways, task.shots).text} training task, before augmentation. "
+            f"A row is a class. At most {MOST} classes, support images and queries are shown."
+        )
+        yield finish(
+            study, figure, group, f"figure{number}_" * bool(number) + f"episode_{dataset}", title, caption
+        )
+
+
+def _framed(image: np.ndarray) -> np.ndarray:
+    margin = max(1, len(image) // 32)
+    colour = np.broadcast_to(image, (*image.shape[:2], 3))
+    return np.pad(colour, ((margin, margin), (margin, margin), (0, 0)), constant_values=255)
