@@ -22,6 +22,7 @@ bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.around
+	$(BIN)/python -m benchmarks.predict
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

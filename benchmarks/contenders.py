@@ -17,19 +17,16 @@ from pc.settings import Settings
 from tests.reference import paper_logits, plain_backbone, plain_head
 
 TEST_EPISODES = 8  # in a timed round on a CPU; a GPU gets 600
+USES = 10  # of each test image, where a pretrained backbone embeds it once
 
 
 class Contender:
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         self.settings, self.store, self.device = settings, store, device
         self.test_episodes = TEST_EPISODES if device.type == "cpu" else 600
-        if settings.backbone.timm:  # each test image is used ten times
-            self.test_episodes = (
-                len(store.images)
-                // 3
-                * 10
-                // (settings.task.ways * (settings.task.shots + settings.task.queries))
-            )
+        if settings.backbone.timm:
+            images = settings.task.ways * (settings.task.shots + settings.task.queries)
+            self.test_episodes = len(store.images) // 3 * USES // images
         self.episodes = {
             split: Episodes(store.manifest.classes, split, settings.task) for split in ("train", "test")
         }

@@ -1,6 +1,5 @@
 """pc as a contender, apart from the peers so that their processes hold none of its engine."""
 
-
 import torch
 from torch import Tensor
 
@@ -38,11 +37,11 @@ class Ours(Contender):
             }
 
         episodes = [self.episodes["test"].draw(number) for number in range(self.test_episodes)]
-        return (
-            self.trainer.executor.holding([self.trainer.progress.weights])
-            .measure(loss, episodes)["loss"]
-            .mean()
-        )
+        # A new executor in an empty folder has no features from an earlier round.
+        frozen = self.settings.backbone.tune == "none"
+        executor = make_executor(self.settings, self.store, self.device) if frozen else self.trainer.executor
+        with TemporaryDirectory() as folder, chdir(folder):
+            return executor.holding([self.trainer.progress.weights]).measure(loss, episodes)["loss"].mean()
 
     def first_gradient(self) -> Tensor:
         return self.trainer.progress.momentum[next(iter(self.trainer.progress.weights))] / 0.1

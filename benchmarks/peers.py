@@ -1,4 +1,4 @@
-"""pc beside its peers: python -m benchmarks.peers [--only TEXT] [--rounds N] [--device cpu]
+"""pc beside its peers: python -m benchmarks.peers [--only PATTERN] [--rounds N] [--device cpu]
 
 Each contender has a process of its own, for its own peak memory and allocator. They take turns,
 round after round, and each is given its best round at its best number of threads. Linux only.
@@ -13,13 +13,14 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from tabulate import tabulate
 
-from benchmarks.contenders import CONTENDERS, PEERS
+from benchmarks.contenders import CONTENDERS, PEERS, USES
 from pc.config import load_params, parse_assignments
 from pc.data.noise import random_store
 from pc.engine.provenance import hardware
@@ -31,6 +32,7 @@ class Size(NamedTuple):
     dataset: str  # whose settings it takes; the pixels are noise
     shape: tuple[int, int, int]
     assignments: tuple[str, ...]
+    classes: int | None = None  # in a split, with a task's number of images each; by default, the ways
 
 
 SIZES = [
@@ -46,13 +48,26 @@ SIZES = [
         ("task={ways: 10, shots: 3, queries: 4}", "inner.steps=2", "backbone.filters=56", "train.tasks=4"),
     ),
 ]
+FROZEN = ("task.shots=5", "backbone.tune=none", "head={distance: cosine, scale: 20}", "train.iterations=0")
+TUNED = ("task.shots=5", "backbone={name: efficientnet-b0, size: 32}", "head.projection=64")
+PRETRAINED = [
+    Size("efficientnet-b0 fine-tuned at 32 px", "cifar_fs", (32, 32, 3), TUNED, 160),
+    Size(
+        "efficientnet-b0 frozen at 224 px",
+        "cifar_fs",
+        (32, 32, 3),
+        (*FROZEN, "backbone.name=efficientnet-b0"),
+        20,
+    ),
+    Size("dinov2-small frozen at 224 px", "cifar_fs", (32, 32, 3), (*FROZEN, "backbone.name=dinov2-small")),
+]
 TOLERANCES = (1e-3, 1e-3, 0.1)  # test loss, training loss, and a gradient, which jumps where pooling ties
 _worker: dict[str, Any] = {}  # in a contender's process
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="rows whose method and size hold this text")
+    parser.add_argument("--only", default="", help="rows whose method and size match this pattern")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
@@ -62,11 +77,10 @@ def main() -> None:
         f"{hardware(device)}, torch {torch.__version__}, {peak / 1e9:.0f} GFLOP/s in a large matrix product\n"
     )
     rows = []
-    for method in PEERS:
-        for size in SIZES:
-            if arguments.only in f"{method} {size.label}":
-                rows += compare(method, size, device, arguments.rounds, peak)
-                print(*rows[-2:], sep="\n", file=sys.stderr)
+    for method, size in [*product(PEERS, SIZES), *product(["protonet"], PRETRAINED)]:
+        if re.search(arguments.only, f"{method} {size.label}"):
+            rows += (found := compare(method, size, device, arguments.rounds, peak))
+            print(*found, sep="\n", file=sys.stderr)
     headers = (
         "method",
         "task",
@@ -86,7 +100,9 @@ def compare(method: str, size: Size, device: torch.device, rounds: int, peak: fl
     # A small inner rate costs the same, and keeps an untrained inner loop from magnifying rounding.
     fixed = ("inner={anneal: 0, rate: 0.002}", "train.clamp=null")
     settings = load_params().settings(size.dataset, method, parse_assignments([*size.assignments, *fixed]))
-    names, cores = ["pc", *PEERS[method]], os.cpu_count() or 1
+    peers = ["easyfsl on timm"] if settings.backbone.timm else PEERS[method]
+    jobs = ("train", "test") if settings.train.iterations else ("test",)
+    names, cores = ["pc", *peers], os.cpu_count() or 1
     threads = (
         sorted({2**power for power in range(cores.bit_length())} | {cores})
         if device.type == "cpu"
@@ -96,18 +112,16 @@ def compare(method: str, size: Size, device: torch.device, rounds: int, peak: fl
     with ProcessPoolExecutor(
         1, context
     ) as once:  # fills the caches of compiled code, as a user's first run does
-        once.submit(start, "pc", settings, size.shape, device).result()
+        once.submit(start, "pc", settings, size, device).result()
     with ExitStack() as stack:
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in names}
-        results = {
-            name: pools[name].submit(start, name, settings, size.shape, device).result() for name in names
-        }
-        for name in PEERS[method]:
-            for found, expected, tolerance in zip(results["pc"], results[name], TOLERANCES, strict=True):
+        results = {name: pools[name].submit(start, name, settings, size, device).result() for name in names}
+        for name in peers:
+            for found, expected, tolerance in zip(results["pc"], results[name], TOLERANCES, strict=False):
                 if not (found - expected).norm() < tolerance * expected.norm():
                     raise SystemExit(f"pc and {name} disagree on {method}, {size.label}")
         seconds = {}
-        for job in ("train", "test"):
+        for job in jobs:
             trials = {
                 name: {n: pools[name].submit(timed, job, n).result() for n in threads} for name in names
             }
@@ -122,9 +136,9 @@ def compare(method: str, size: Size, device: torch.device, rounds: int, peak: fl
 
     rows = []
     for job, times in seconds.items():
-        peer = min(PEERS[method], key=times.__getitem__)
-        label = size.label if settings.inner else size.label.rpartition(",")[0]
-        limit = times[peer] / (convolution_flops(settings, size.shape, job) / peak)
+        peer = min(peers, key=times.__getitem__)
+        label = size.label if settings.inner else size.label.rsplit(",", 1)[0]
+        limit = times[peer] / (flops(settings, size.shape, job) / peak)
         timing = [1000 * times[peer], 1000 * times["pc"], times[peer] / times["pc"], limit]
         rows.append(
             [
@@ -133,28 +147,28 @@ def compare(method: str, size: Size, device: torch.device, rounds: int, peak: fl
                 job,
                 peer,
                 *timing,
-                *([memory[peer], memory["pc"]] if job == "train" else ["", ""]),
+                *([memory[peer], memory["pc"]] if job == jobs[0] else ["", ""]),
             ]
         )
     return rows
 
 
-def start(
-    name: str, settings: Settings, shape: tuple[int, int, int], device: torch.device
-) -> list[torch.Tensor]:
+def start(name: str, settings: Settings, size: Size, device: torch.device) -> list[torch.Tensor]:
     """Set a contender up. Gives its first test loss, training loss and gradient, which all must share."""
     torch.backends.cudnn.benchmark = True
-    store = random_store(shape, settings.task.ways, settings.task.shots + settings.task.queries)
+    store = random_store(
+        size.shape, size.classes or settings.task.ways, settings.task.shots + settings.task.queries
+    )
     contender = CONTENDERS[name](settings, store, device)
     _worker["contender"] = contender
     # The peers' TF32, on by default for convolutions, is left out of the check and allowed in the timing.
     usual, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    results = [
-        part.detach().cpu().clone()
-        for part in (contender.test(), contender.train(), contender.first_gradient())
+    steps = (contender.test, contender.train, contender.first_gradient)[
+        : 3 if settings.train.iterations else 1
     ]
+    results = [step().detach().cpu().clone() for step in steps]
     torch.backends.cudnn.allow_tf32 = usual
-    for _ in range(10 if device.type == "cuda" else 0):  # past pc's self-check
+    for _ in range(10 if device.type == "cuda" and settings.train.iterations else 0):  # past pc's self-check
         contender.train()
     return results
 
@@ -181,8 +195,13 @@ def peak_megabytes() -> int:
     return int(kibibytes) * 1024 // 10**6
 
 
-def convolution_flops(settings: Settings, shape: tuple[int, int, int], job: str) -> float:
+def flops(settings: Settings, shape: tuple[int, int, int], job: str) -> float:
     """For one task, done directly. The first block needs no gradient for its input."""
+    if settings.backbone.timm:
+        from benchmarks.pretrained import forward_flops
+
+        images = settings.task.ways * (settings.task.shots + settings.task.queries)
+        return forward_flops(settings, shape) * images * (3 if job == "train" else 1 / USES)
     height, width, channels = shape
     filters = settings.backbone.filters
     first = 18 * height * width * channels * filters
