@@ -1,5 +1,8 @@
 """pc as a contender, apart from the peers so that their processes hold none of its engine."""
 
+from contextlib import chdir
+from tempfile import TemporaryDirectory
+
 import torch
 from torch import Tensor
 

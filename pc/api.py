@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pc.config import Device, Layer, Params, choose, load_params, merge, nested
 from pc.data.checksums import file_checksum
 from pc.data.collection import SPLITS, Split
-from pc.data.opening import fitted_task, open_dataset, with_dataset
+from pc.data.opening import open_dataset, settings_and_store, with_dataset
 from pc.errors import UserError, unknown, validating
 from pc.own_code import file_of, hash_of
 from pc.progress import console
@@ -60,32 +60,22 @@ def train(
     device: Device | None = None,
 ) -> RunRecord:
     """Train one model into the folder `out`, or resume it. `settings` has keys such as `train.rate`."""
-    stated: Layer = {
-        "task.ways": ways,
-        "task.shots": shots,
-        "inner.steps": steps,
-        "train.iterations": iterations,
-    }
-    stated = {
-        key: value for key, value in (stated | {"backbone.name": backbone}).items() if value is not None
-    }
+    stated = {"task.ways": ways, "task.shots": shots, "inner.steps": steps, "train.iterations": iterations}
     params, parents = _params(device), {}
+    layers = [choose(params.variants, name, "variant") for name in variants]
+    layers += [nested(settings or {}), _stated(stated), _stated({"backbone.name": backbone})]
     if start_from:
-        stated["train.start_from"] = RunRecord.of(Path(start_from)).settings.dataset
+        layers.append({"train": {"start_from": RunRecord.of(Path(start_from)).settings.dataset}})
         parents[f"the model with {file_checksum(Path(start_from, MODEL_FILE))}"] = Path(start_from)
-    chosen = [choose(params.variants, name, "variant") for name in variants]
-    layer = reduce(merge, [*chosen, nested(settings or {}), nested(stated)])
-    name, params = with_dataset(params, dataset, layer.pop("source", None))
-    resolved = params.settings(name, method, layer, seed=seed)
-    for part in layer:
+    layer = reduce(merge, layers)
+    params, resolved, store = settings_and_store(params, dataset, method, layer, seed)
+    for part in layer.keys() & {"attention", "inner"}:
         if getattr(resolved, part) is None:
             console.print(f"{method} has no `{part}` part, so those settings do not apply.")
 
     from pc.engine import devices, training
 
-    on, store = devices.choose_device(params.device), open_dataset(params, name)
-    if name != str(dataset):
-        resolved = params.settings(name, method, fitted_task(resolved.task, store, layer), layer, seed=seed)
+    on = devices.choose_device(params.device)
     return training.train(resolved, store, Path(out), on, params.options(resolved), parents)
 
 
@@ -132,28 +122,26 @@ def episodes(
     """The endless sequence of tasks that every method gets with these settings, in the same order."""
     if split not in SPLITS:
         raise UserError(unknown("split", split, SPLITS))
-    task = {"ways": ways, "shots": shots, "queries": queries}
-    layer = merge(nested(settings or {}), {"task": {key: n for key, n in task.items() if n is not None}})
-    name, params = with_dataset(_params(None), dataset, layer.pop("source", None))
-    resolved, store = params.settings(name, "protonet", layer, seed=seed), open_dataset(params, name)
-    if name != str(dataset):
-        resolved = params.settings(
-            name, "protonet", fitted_task(resolved.task, store, layer), layer, seed=seed
-        )
+    layer = merge(
+        nested(settings or {}), _stated({"task.ways": ways, "task.shots": shots, "task.queries": queries})
+    )
+    _, resolved, store = settings_and_store(_params(None), dataset, "protonet", layer, seed)
 
     import torch
 
     from pc.data.episodes import Loader
     from pc.engine.trainer import split_episodes
 
-    loader, drawn = (
-        Loader(store.manifest.data, resolved, torch.device("cpu")),
-        split_episodes(resolved, store, split),
-    )
+    loader = Loader(store.manifest.data, resolved, torch.device("cpu"))
+    drawn = split_episodes(resolved, store, split)
     return (
         loader.task(*map(torch.from_numpy, (store.images[episode.rows], *episode[1:])))
         for episode in map(drawn.draw, itertools.count())
     )
+
+
+def _stated(values: Mapping[str, object]) -> Layer:
+    return nested({key: value for key, value in values.items() if value is not None})
 
 
 def _params(device: Device | None) -> Params:

@@ -260,7 +260,17 @@ def _read(path: Path) -> Layer:
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads 1e-3 as a number, as DVC does."""
+    """Reads 1e-3 as a number and refuses a repeated key, as DVC does."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen:
+                raise ValueError(
+                    f"`{name}` is there twice, again on line {key.start_mark.line + 1}. Join the two."
+                )
+            seen.add(name)
+        return node
 
 
 _Loader.add_implicit_resolver(

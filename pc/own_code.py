@@ -9,12 +9,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from pc.data.paths import at_home
 from pc.errors import UserError, unknown
 from pc.hashing import digest, source_hash
 
 
 def file_of(code: str) -> Path:
-    return Path(code.rpartition(":")[0]).expanduser()
+    return at_home(code.rpartition(":")[0])
 
 
 def hash_of(*codes: str | None) -> str:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pc.data.checksums import file_checksum
+from pc.data.paths import at_home
 from pc.errors import UserError
 from pc.settings import BackboneSettings
 
@@ -13,9 +14,7 @@ FILE = "model.safetensors"
 def weights_at_hand(backbone: BackboneSettings) -> Path | None:
     from huggingface_hub import try_to_load_from_cache  # here, so that other studies plan without it
 
-    if (root := os.environ.get("PC_DATA")) and (
-        own := Path(root).expanduser() / _own_file(backbone)
-    ).exists():
+    if (root := os.environ.get("PC_DATA")) and (own := at_home(root) / _own_file(backbone)).exists():
         return own
     cached = try_to_load_from_cache(_repository(backbone), FILE)
     return Path(cached) if isinstance(cached, str) else None

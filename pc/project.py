@@ -17,6 +17,7 @@ from pc.plan import Study
 
 FILES = ("params.yaml", "dvc.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
 FOLDERS = ("workflow", "slurm")
+STAGES = ("data", "runs", "report")
 
 
 def create(folder: Path) -> None:
@@ -34,25 +35,26 @@ def create(folder: Path) -> None:
 
 
 def refuse_unwatched(study: Study) -> None:
-    """DVC skips a stage whose deps are unchanged, so it would miss a change to any other file."""
-    stage = os.environ.get("DVC_STAGE", "").rpartition(":")[2]
-    if stage not in ("data", "runs"):
+    """DVC skips a stage whose deps are unchanged, so it would miss a change to any other file.
+
+    Every stage must list them: undoing a change adds nothing to what the stage before it keeps.
+    """
+    if "DVC_STAGE" not in os.environ:
         return
-    listed = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"][stage].get("deps", [])
-    watched = {Path(dep).resolve() for dep in listed}
-    for path in _own_files(study, stage):
-        if watched.isdisjoint([path.resolve(), *path.resolve().parents]):
-            raise UserError(
-                f"DVC would not notice a change to {path}. "
-                f"In dvc.yaml, add it or its folder to the `deps` of the stage `{stage}`."
-            )
+    paths = {path.resolve(): path for path in _own_files(study)}
+    for name, stage in yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"].items():
+        watched = {Path(dep).resolve() for dep in stage.get("deps", [])}
+        for real, path in paths.items() if name in STAGES else ():
+            if watched.isdisjoint([real, *real.parents]):
+                raise UserError(
+                    f"DVC would not notice a change to {path}. In dvc.yaml, add it or its folder to the "
+                    f"`deps` of each of the stages {', '.join(STAGES)}."
+                )
 
 
-def _own_files(study: Study, stage: str) -> Iterator[Path]:
-    if stage == "runs":
-        parts = (part for run in study.runs for part in (run.settings.backbone, run.settings.head))
-        yield from {file_of(part.code) for part in parts if part.code}
-        return
+def _own_files(study: Study) -> Iterator[Path]:
+    parts = (part for run in study.runs for part in (run.settings.backbone, run.settings.head))
+    yield from {file_of(part.code) for part in parts if part.code}
     for own in filter(None, (source.own_images for source in study.sources.values())):
         yield from filter(None, [own.path, own.code and file_of(own.code)])
         if own.path and own.path.is_file() and not own.code:

@@ -111,6 +111,7 @@ class RunRecord(RunStart):
     packages: dict[str, str]
     hardware: str
     executor: str = "loop"
+    trained_classes: list[str] = []  # by name, with those of the run that it started from
     features: int = 0  # that the head sees
     seconds: float
     best_iterations: list[int]  # the checkpoints in model.safetensors, best first

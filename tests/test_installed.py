@@ -82,11 +82,11 @@ def test_the_page_on_own_datasets_and_that_a_changed_image_reruns(project):
     assert (project.folder / "figures/birds/episode_birds.png").exists()
 
     assert "add it or its folder to the `deps`" in project.run("dvc repro", succeeds=False)
-    project.edit("dvc.yaml", "snakemake data\n    deps:\n", "snakemake data\n    deps:\n      - birds\n")
+    project.edit("dvc.yaml", "    deps:\n", "    deps:\n      - birds\n")
     project.run("dvc repro")
     assert len(project.models()) == 1
     picture(0, 99).save(birds / "class 0/0.png")
-    assert "changed" in project.run("dvc status")
+    assert re.fullmatch(r"(\w+:\s+changed deps:\s+modified:\s+birds\s+){3}", project.run("dvc status"))
     assert project.jobs() == {"prepare": 1, "train": 1, "report": 1}
 
 

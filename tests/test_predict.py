@@ -193,3 +193,20 @@ def test_arrays_and_pillow_images_are_read_as_files_are():
     with Image.open(path) as image:
         answers = [each.probabilities for each in classifier.predict([path, image, np.asarray(image)])]
     assert answers[0] == answers[1] == answers[2] and [*answers[0]] == sorted(NAMES)
+
+
+def test_a_csv_files_groups_keep_their_classes_apart():
+    Path("support.csv").write_text("path,label,group\nqueries/0/10.png,a,latin\nqueries/1/10.png,a,greek")
+    assert pc.load(run_of("protonet")).adapt("support.csv").classes == ["greek/a", "latin/a"]
+
+
+def test_a_run_cannot_start_from_one_that_trained_on_its_test_classes():
+    settings = SHORT | {"source.size": 16}
+    assert pc.train("many", "protonet", "same", start_from=run_of("protonet"), settings=settings).started_from
+    with pytest.raises(pc.UserError, match="of this run's test classes"):
+        pc.train("many", "protonet", "other", start_from="same", settings=settings | {"source.split_seed": 1})
+
+
+def test_a_folder_is_kept_at_the_size_of_its_backbone():
+    task = next(pc.episodes("many", settings={"backbone": {"name": "resnet-18", "size": 40}}))
+    assert task.support.shape == (3, 3, 40, 40)

@@ -5,14 +5,12 @@ from pathlib import Path
 
 from pc.config import DataOptions, OwnImages, Params, choose
 from pc.data.datasets import DATASETS
-from pc.data.paths import is_clutter
+from pc.data.paths import OWN_SPLIT, at_home, is_clutter
 from pc.data.schema import Dataset, Layout
 from pc.data.source import Source
 from pc.errors import UserError
 
 __all__ = ["Source", "locate", "source_of"]
-
-OWN_SPLIT = "split.json"
 
 
 def source_of(params: Params, name: str) -> Source:
@@ -38,7 +36,7 @@ def _own(name: str, images: OwnImages) -> Source:
         classes=(0, 0, 0),
         images=0,
     )
-    path = images.path and images.path.expanduser()
+    path = images.path and at_home(images.path)
     source = Source(name=name, key="", dataset=dataset, layout=layout, origin="own images")
     source = _with(source, own_images=images.model_copy(update={"path": path}))
     if path and (path / OWN_SPLIT).exists():
@@ -79,9 +77,9 @@ def _with(source: Source, **changes: object) -> Source:
 
 
 def _folder(path: Path, setting: str) -> Path:
-    if not path.expanduser().is_dir():
+    if not at_home(path).is_dir():
         raise UserError(f"{setting} is {path}, which is not a folder (looking from {Path.cwd()}).")
-    return path.expanduser().resolve()
+    return at_home(path).resolve()
 
 
 def _layout_in(folder: Path, dataset: Dataset) -> Layout | None:

@@ -38,7 +38,7 @@ def read_image(image: ImageLike, side: int = 0) -> Image.Image:
     name = "an image in memory" if isinstance(image, Image.Image | np.ndarray) else str(image)
     try:
         if isinstance(image, Image.Image | np.ndarray):
-            return _plain(Image.fromarray(_one_plane(image)) if isinstance(image, np.ndarray) else image)
+            return _plain(_from_array(image) if isinstance(image, np.ndarray) else image)
         with Image.open(image, formats=FORMATS) as opened:
             if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -54,18 +54,20 @@ def read_image(image: ImageLike, side: int = 0) -> Image.Image:
         raise UnreadableImage(name, cause) from error
 
 
-def _one_plane(pixels: np.ndarray) -> np.ndarray:
-    return pixels[:, :, 0] if pixels.shape[2:] == (1,) else pixels
+def _from_array(values: np.ndarray) -> Image.Image:
+    if values.dtype != np.uint8:
+        # Floats and wide integers do not state their range, so we take the smallest usual one that fits.
+        ranges = (65535,) if (values.dtype.kind, values.itemsize) == ("u", 2) else (1, 255, 65535)
+        values = np.nan_to_num(values.astype(np.float32))
+        white = next((top for top in ranges if values.max() <= top), values.max())
+        values = np.rint((values * (255 / white)).clip(0, 255)).astype(np.uint8)
+    return Image.fromarray(values[:, :, 0] if values.shape[2:] == (1,) else values)
 
 
 def _plain(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # converting would clip these, not scale them
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        # 32-bit images do not state their range, so the smallest usual one that holds them is taken.
-        ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-        white = next((top for top in ranges if values.max() <= top), values.max())
-        image = Image.fromarray(np.rint((values * (255 / white)).clip(0, 255)).astype(np.uint8))
+        image = _from_array(np.asarray(image))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pc.data.collection import Split
-from pc.data.paths import files_under, is_clutter
+from pc.data.paths import OWN_SPLIT, files_under, is_clutter
 from pc.data.splits import SPELLINGS, decode
 from pc.errors import UserError
 
@@ -48,30 +48,40 @@ def images_under(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def list_classes(path: Path) -> Listing:
     """Each sub-folder is a class, whatever folders it holds."""
-    return _from_folder(path, 0) if path.is_dir() else _from_csv(path)
+    return _from_folder(path, *images_under(path), depth=0) if path.is_dir() else _from_csv(path)
 
 
 def list_dataset(path: Path, groups: bool | None) -> Listing:
     """As `list_classes`, but the classes may lie in folders for splits, for groups, or for both."""
     if not path.is_dir():
         return _from_csv(path)
-    names = {child.name.lower() for child in _folders(path)}
-    splits = len(names) > 1 and names <= SPELLINGS.keys()
-    listing = _from_folder(path, splits + bool(groups))
-    places = [image.path.relative_to(path).parts for image in listing.images]
-    if groups is None and all(len(parts) > splits + 2 for parts in places):
+    files, others = images_under(path)
+    places = {file: file.relative_to(path).parts for file in files}
+    tops = {parts[0] for parts in places.values() if len(parts) > 1}
+    splits = sum(top.lower() in SPELLINGS for top in tops) > 1  # a class alone may be called "train"
+    if splits and (strays := sorted(top for top in tops if top.lower() not in SPELLINGS)):
+        raise UserError(f"{path} has folders for splits, but also images in '{strays[0]}'. Move that folder.")
+    deep = [file for file, parts in places.items() if len(parts) > splits + 2]
+    if groups is None and deep:
         raise UserError(
-            f"The images in {path} lie two folders deep, like {listing.images[0].path}. If the upper folders "
-            "are groups of classes, set source.groups=true. If they are the classes, set source.groups=false."
+            f"Images in {path} lie two folders deep, like {deep[0]}. If the upper folders are groups "
+            "of classes, set source.groups=true. If they are the classes, set source.groups=false."
         )
+    listing = _from_folder(
+        path, files, [file for file in others if file != path / OWN_SPLIT], splits + bool(groups)
+    )
     images = [
         image._replace(
-            group=_name(parts[splits]) if groups else "",
-            split=SPELLINGS[parts[0].lower()] if splits else None,
+            group=_name(places[image.path][splits]) if groups else "",
+            split=SPELLINGS[places[image.path][0].lower()] if splits else None,
         )
-        for image, parts in zip(listing.images, places, strict=True)
+        for image in listing.images
     ]
     return Listing(images, listing.skipped)
+
+
+def class_name(label: str, group: str) -> str:
+    return f"{group}/{label}" if group else label
 
 
 def skipped_note(skipped: Sequence[Path]) -> str:
@@ -80,9 +90,8 @@ def skipped_note(skipped: Sequence[Path]) -> str:
     )
 
 
-def _from_folder(folder: Path, depth: int) -> Listing:
+def _from_folder(folder: Path, files: list[Path], skipped: list[Path], depth: int) -> Listing:
     """The class folders lie `depth` folders below the top."""
-    files, skipped = images_under(folder)
     images = []
     for file in files:
         if len(parts := file.relative_to(folder).parts) > depth + 1:
@@ -107,7 +116,7 @@ def _from_csv(path: Path) -> Listing:
             raise UserError(f"{where}: the {empty[0]} is empty.")
         if split and split not in SPELLINGS:
             raise UserError(f"{where}: the split is '{cells['split']}', not train, val or test.")
-        file = path.parent / Path(cells["path"].replace("\\", "/")).expanduser()
+        file = path.parent / cells["path"].replace("\\", "/")
         if not file.is_file():
             raise UserError(f"{where}: there is no file {file}. Paths start from the CSV file's folder.")
         image = Labelled(file, _name(cells["label"]), _name(cells.get("group", "")), SPELLINGS.get(split))
@@ -156,7 +165,13 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
 
 
 def _columns(cells: Iterable[str]) -> list[str]:
-    return [_COLUMNS.get(cell.strip().lower(), "") for cell in cells]
+    """A column's own name comes before another word for it."""
+    names = [cell.strip().lower() for cell in cells]
+    meanings = [_COLUMNS.get(name, "") for name in names]
+    return [
+        meant if meant == name or meant not in names else ""
+        for name, meant in zip(names, meanings, strict=True)
+    ]
 
 
 def _folders(path: Path) -> list[Path]:

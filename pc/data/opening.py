@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pc.config import Layer, Params
 from pc.data.catalog import source_of
-from pc.data.paths import MANIFEST_FILE, PREPARED
+from pc.data.paths import MANIFEST_FILE, PREPARED, at_home
 from pc.errors import UserError, unknown
 from pc.progress import console
-from pc.settings import TaskSettings
+from pc.settings import Settings, TaskSettings
 
 if TYPE_CHECKING:
     from pc.data.store import Store
@@ -23,7 +22,9 @@ def with_dataset(params: Params, dataset: str | PathLike[str], source: Layer | N
         if source:
             raise UserError(f"`source` settings are for a path. Those of {dataset} belong in params.yaml.")
         return dataset, params
-    path = Path(dataset).expanduser()
+    if not isinstance(source or {}, dict):
+        raise UserError(f"`source` is a section of settings, so it cannot be {source!r}.")
+    path = at_home(dataset)
     if not path.exists():
         raise UserError(
             f"{unknown('dataset', str(dataset), params.datasets)} Nor is it a folder or a CSV file."
@@ -47,7 +48,26 @@ def open_dataset(params: Params, name: str, key: str | None = None) -> "Store":
     return open_store(source.folder)
 
 
-def fitted_task(task: TaskSettings, store: "Store", stated: Layer) -> Layer:
+def settings_and_store(
+    params: Params, dataset: str | PathLike[str], method: str, layer: Layer, seed: int
+) -> tuple[Params, Settings, "Store"]:
+    """For one run. Images at a path are kept at the backbone's size, and tasks are fitted to their number."""
+    source, layer = layer.get("source"), {part: layer[part] for part in layer if part != "source"}
+    name, known = with_dataset(params, dataset, source)
+    settings = known.settings(name, method, layer, seed=seed)
+    if name in params.datasets:
+        return known, settings, open_dataset(known, name)
+    if settings.backbone.size:
+        name, known = with_dataset(params, dataset, {"size": settings.backbone.size} | (source or {}))
+    store = open_dataset(known, name)
+    return (
+        known,
+        known.settings(name, method, _fitted_task(settings.task, store, layer), layer, seed=seed),
+        store,
+    )
+
+
+def _fitted_task(task: TaskSettings, store: "Store", stated: Layer) -> Layer:
     """Fewer ways and queries than usual where a small dataset has no more, unless the user stated them."""
     classes = store.manifest.classes
     largest: dict[str, int] = {}

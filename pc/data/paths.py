@@ -1,6 +1,7 @@
 """Where data is kept, relative to the working directory."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 DOWNLOADS = Path("data/downloads")
@@ -9,6 +10,7 @@ CHECKSUMS = Path("data/checksums")
 WORKSHOP = Path("scratch/data")  # locks and unfinished stores
 
 IMAGES_FILE, MANIFEST_FILE = "images.npy", "manifest.json"
+OWN_SPLIT = "split.json"
 
 
 def is_clutter(name: str) -> bool:
@@ -19,15 +21,18 @@ def is_clutter(name: str) -> bool:
     )
 
 
+def at_home(path: str | os.PathLike[str]) -> Path:
+    """With `~` spelt out. Path's own method raises for a file that is called `~1.png`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def files_under(folder: Path) -> list[str]:
-    """Sorted paths, relative to the folder."""
+    """Sorted paths, relative to the folder. Links are followed, except back to a folder above."""
 
-    def refuse(error: OSError) -> None:  # or a folder that cannot be read would pass for an empty one
-        raise error
+    def walk(parent: Path, prefix: str, above: set[Path]) -> Iterator[str]:
+        if (real := parent.resolve()) not in above:
+            for entry in [entry for entry in os.scandir(parent) if not is_clutter(entry.name)]:
+                name = prefix + entry.name
+                yield from walk(Path(entry), f"{name}/", above | {real}) if entry.is_dir() else [name]
 
-    names = (
-        (Path(parent).relative_to(folder) / name).as_posix()
-        for parent, _, files in os.walk(folder, onerror=refuse, followlinks=True)
-        for name in files
-    )
-    return sorted(name for name in names if not is_clutter(name))
+    return sorted(walk(folder, "", set()))

@@ -132,6 +132,8 @@ def _arrange(source: Source, collection: Collection, split: ClassSplit) -> list[
             f"{source.split_file} lists classes that this copy of {source.name} lacks: {unknown[:5]}. "
             f"Its classes have names such as {sorted(collection.counts)[:3]}."
         )
+    if source.own_images and (unused := sorted(collection.counts.keys() - split.keys())):
+        console.print(f"The split leaves out {len(unused):,} classes, which are not used: {unused[:5]}.")
     classes, start = [], 0
     for name in collection.in_order(split):
         group, count = collection.groups.get(name, ""), collection.counts[name]

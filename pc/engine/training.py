@@ -64,6 +64,7 @@ def train(
     )
     # Before anything is written, so that a task that the data cannot supply leaves no folder behind.
     left_out = {split: split_episodes(settings, store, split).left_out for split in SPLITS}
+    trained_classes = _trained_classes(settings, store, parents[parent] if parent else None)
     with writing_to(folder):
         if (folder / RUN_FILE).exists():
             finished = RunRecord.read(folder / RUN_FILE)
@@ -98,12 +99,24 @@ def train(
             | made_with
             | {"hardware": provenance.hardware(device), "seconds": round(progress.seconds, 1)}
             | {"best_iterations": list(progress.best), "executor": trainer.executor.name}
-            | {"features": trainer.features}
+            | {"features": trainer.features, "trained_classes": trained_classes}
         )
         record.write(folder / RUN_FILE)
         remove_checkpoints(folder)
         (folder / START_FILE).unlink()
         return record
+
+
+def _trained_classes(settings: Settings, store: Store, parent: Path | None) -> list[str]:
+    inherited, classes = set(RunRecord.of(parent).trained_classes if parent else ()), store.manifest.classes
+    if seen := [each.name for each in classes if each.split == "test" and each.name in inherited]:
+        raise UserError(
+            f"{parent} was trained on {len(seen)} of this run's test classes, such as '{seen[0]}'. "
+            "Give both runs the same split or, if these are other classes, other names."
+        )
+    return sorted(
+        inherited | {each.name for each in classes if each.split == "train" and settings.train.iterations}
+    )
 
 
 def _train_to_the_end(trainer: Trainer, folder: Path) -> None:

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from pc.data.episodes import Loader, Task
 from pc.data.images import ImageLike, pixels_of
-from pc.data.listing import list_classes, skipped_note
+from pc.data.listing import class_name, list_classes, skipped_note
+from pc.data.paths import at_home
 from pc.engine import schedules
 from pc.engine.devices import keep_freed_memory
 from pc.engine.executor import kernels_for
@@ -132,10 +133,10 @@ def _by_class(
 ) -> Mapping[str, Iterable[ImageLike]]:
     if isinstance(support, Mapping):
         return support
-    listing = list_classes(Path(support).expanduser())
+    listing = list_classes(at_home(support))
     if listing.skipped:
         console.print(skipped_note(listing.skipped))
     classes: dict[str, list[ImageLike]] = {}
     for image in listing.images:
-        classes.setdefault(image.label, []).append(image.path)
+        classes.setdefault(class_name(image.label, image.group), []).append(image.path)
     return classes

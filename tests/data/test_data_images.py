@@ -94,3 +94,10 @@ def test_what_cannot_be_read_is_named(tmp_path, content, cause):
     (tmp_path / "bad.jpg").write_bytes(content)
     with pytest.raises(UnreadableImage, match=f"bad.jpg: .*{cause}"):
         pixels_of(tmp_path / "bad.jpg", SHAPE)
+
+
+@pytest.mark.parametrize(
+    ("kind", "white"), [(np.float64, 1), (np.float32, 255), (np.int64, 255), (np.uint16, 65535)]
+)
+def test_arrays_of_any_type(kind, white):
+    assert difference((np.asarray(PHOTO) * (white / 255)).astype(kind), PHOTO) == 0

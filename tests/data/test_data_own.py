@@ -53,6 +53,7 @@ def test_what_lies_about_changes_nothing(birds, capsys):
         (birds / name).parent.mkdir(exist_ok=True)
         (birds / name).write_text("not an image")
     picture(0, 0).save(birds / "cover.png")
+    (birds / "猫/loop").symlink_to("..")
     (birds / "crème, brûlée").rename(birds / "cre\u0300me, bru\u0302le\u0301e")  # as macOS spells it
     assert source().key == clean and sorted(splits()) == sorted(NAMES)
     assert "Skipped 4" in capsys.readouterr().err
@@ -79,13 +80,14 @@ def test_a_csv_file_gives_its_folders_dataset(birds, text):
         ("birds/猫/0.png,cat", "needs a header"),
         ("path,label\n", "lists no image"),
         ("path,label\nbirds/猫/9.png,cat", "line 2: there is no file"),
+        ("filename,path,label\n0.png,~0.png,cat", "there is no file ~0.png"),
         ("path,label\n\nbirds/猫/0.png,", "line 3: the label is empty"),
         ("path,label\nbirds/猫/0.png,cat,tabby", "more cells"),
         ("path,label\nbirds/猫/0.png,cat\nbirds/猫/1.png,Cat", "'Cat' is also spelt 'cat'"),
         ("path,label\nbirds/猫/0.png,cat\nbirds/猫/0.png,dog", "listed before"),
         ("path,label,split\nbirds/猫/0.png,cat,dev", "not train, val or test"),
         ("path,label,split\nbirds/猫/0.png,cat,train\nbirds/猫/1.png,cat,test", "in both train and test"),
-        ("path,file,label\na,b,c", "two columns could be the path"),
+        ("image,file,label\na,b,c", "two columns could be the path"),
         ("path,label\nbirds/猫/0.png,cat", "Training needs 6 classes"),
     ],
 )
@@ -103,16 +105,22 @@ def test_the_users_own_split_in_each_of_its_forms(birds):
         shutil.copytree(birds / name, Path("divided", {"val": "Validation"}.get(split, split), name))
     lists = {split: [name for name in NAMES if wanted[name] == split] for split in wanted.values()}
     (birds / "split.json").write_text(json.dumps(lists))
+    Path("divided/notes").mkdir()
+    Path("divided/notes/a.txt").touch()
     assert splits("birds.csv") == splits("divided") == splits() == wanted
+    picture(0, 0).save("divided/notes/a.png")
+    with pytest.raises(UserError, match="also images in 'notes'"):
+        source("divided", groups=True)
 
 
 def test_groups_stay_whole_and_are_never_guessed():
     write_classes(Path("birds"), {f"{group}/{name}": 1 for group in "uvwxyz" for name in "ab"})
+    picture(0, 0).save("birds/u/cover.png")
     with pytest.raises(UserError, match=r"set source\.groups=true"):
         source()
     classes = manifest(groups=True).classes
     assert len(classes) == 12 and len({(each.group, each.split) for each in classes}) == 6
-    assert [each.count for each in manifest(groups=False).classes] == [2] * 6
+    assert sorted(each.count for each in manifest(groups=False).classes) == [2] * 5 + [3]
 
 
 def test_a_changed_image_is_noticed_even_with_its_size_and_time_kept(birds):
@@ -151,3 +159,9 @@ def test_params_saved_by_windows(encoding):
     text = "datasets:\n  birds:\n    source: {path: oiseaux d'été}\n\n"
     Path("params.yaml").write_text(text, encoding=encoding, newline="\r\n")
     assert load_params().source("birds").path == Path("oiseaux d'été")
+
+
+def test_a_section_that_is_there_twice_is_refused():
+    Path("params.yaml").write_text("datasets: {glyphs: {train: {rate: 1}}}\nstudy: demo\ndatasets: {}")
+    with pytest.raises(UserError, match="`datasets` is there twice, again on line 3"):
+        load_params()

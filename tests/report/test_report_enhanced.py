@@ -75,3 +75,22 @@ def test_the_quick_studys_files():
     metrics = pd.read_csv(study.results / "metrics.csv")
     assert not metrics.duplicated(["dataset", "variant", "shots", "protocol"]).any()
     assert (study.figures / "figure2_episode_cifar100.png").exists()
+
+
+def test_models_that_a_rows_words_do_not_tell_apart_get_rows_of_their_own():
+    grid = {
+        "methods": ["protonet"],
+        "variants": ["default", "fc64", "mixup_1"],
+        "reports": ["table1", "frozen"],
+    }
+    study = plan_study({"only": grid}, paper="enhanced-protonet", seeds=[0])
+    for run, test in zip(study.runs, (65, 60, 55), strict=True):
+        finish(run, test)
+    rows = {
+        name: [(row[0], row[1].strip("*")[:2]) for row in texts(table)]
+        for name, table in tables_of(study).items()
+    }
+    assert rows["table1"] == [("Euclidean", "65"), ("Euclidean [fc64]", "60"), ("Euclidean, mixup", "55")]
+    assert [row[0] for row in rows["table_frozen"]] == [
+        f"conv4, trained{end}" for end in ("", " [fc64]", " [mixup]")
+    ]

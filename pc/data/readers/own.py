@@ -12,7 +12,7 @@ from pc import own_code
 from pc.config import OwnImages
 from pc.data.collection import SPLITS, ClassSplit, Collection, Split
 from pc.data.images import pixels_of
-from pc.data.listing import list_dataset, skipped_note
+from pc.data.listing import class_name, list_dataset, skipped_note
 from pc.data.splits import SPELLINGS, disjoint
 from pc.errors import UserError
 from pc.hashing import digest
@@ -26,7 +26,7 @@ _AT_ONCE = 256
 
 def read(source: OwnImages, has_split: bool) -> Collection:
     examples = [*_examples(source)]
-    names = [f"{group}/{label}" if group else label for _, label, group, _ in examples]
+    names = [class_name(label, group) for _, label, group, _ in examples]
     groups = {name: group for name, (_, _, group, _) in zip(names, examples, strict=True)}
     counts: Counter[str] = Counter()
     places = []

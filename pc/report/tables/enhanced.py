@@ -4,8 +4,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from pc.plan import Run
-from pc.report.measurements import Measurement, Statistic, accuracy, measure
+from pc.report.measurements import Statistic, accuracy, measure
 from pc.report.names import METHODS, Heading, dataset_heading, dataset_name, ways_heading
 from pc.report.runs import Case, Result, Runs
 from pc.report.tables.layout import Entry, Layout
@@ -26,26 +25,17 @@ PRETRAINED = (
     "The test classes are new to our training, but pretraining saw images of the same kinds. "
     "Do not compare these with models trained from scratch."
 )
-# Variants that a row's own words already name.
-_DISTANCE_VARIANTS = ("cosine", "kl", "fc64", "mixup_", "augment.mixup=")
-_TRANSFER_VARIANTS = (*_DISTANCE_VARIANTS, "from_omniglot", "fc_only", "last_block", "all_blocks")
+_ALPHAS = ("mixup_", "augment.mixup=")  # options that a cell chooses among
 
 
 def enhanced_layouts(runs: Runs) -> list[Layout]:
-    within = ("table1", "Table 1. Within a domain", runs.shown_in("table1"), distance_row, _DISTANCE_VARIANTS)
-    imagenet = (
-        "table2",
-        "Table 2. Within a domain, on larger images",
-        runs.shown_in("table2"),
-        distance_row,
-        _DISTANCE_VARIANTS,
-    )
-    across = ("table3", "Table 3. Across domains", runs.shown_in("table3"), transfer_row, _TRANSFER_VARIANTS)
-    transfers = _layout(*across)
+    across = _layout("table3", "Table 3. Across domains", runs.shown_in("table3"), transfer_row)
     return [
-        _layout(*within),
-        _layout(*imagenet),
-        replace(transfers, notes=[*transfers.notes, *_parents(transfers.runs, runs)]),
+        _layout("table1", "Table 1. Within a domain", runs.shown_in("table1"), distance_row),
+        _layout(
+            "table2", "Table 2. Within a domain, on larger images", runs.shown_in("table2"), distance_row
+        ),
+        replace(across, notes=[*across.notes, *_parents(across.runs, runs)]),
         _frozen_layout(runs.shown_in("frozen")),
     ]
 
@@ -64,22 +54,21 @@ def transfer_row(settings: Settings) -> Heading:
     return Heading((bool(start), [*TUNED].index(tune), fc, distance.order), ", ".join(words))
 
 
-def _layout(
-    name: str, title: str, runs: Runs, row_of: Callable[[Settings], Heading], named: tuple[str, ...]
-) -> Layout:
-    shared, entries, alphas = runs.shared_options(), [], []
+def _backbone_row(settings: Settings) -> Heading:
+    backbone, trained = settings.backbone, settings.train.iterations > 0
+    state = ("fine-tuned" if backbone.timm else "trained") if trained else "frozen"
+    text = f"{_backbone(settings)}, {state}"
+    return Heading((not trained, backbone.size or 0, backbone.pretrained_on, text), text)
 
-    def place(run: Run) -> tuple[Heading, Heading, Heading]:
-        row = _with_details(row_of(run.settings), run, lambda o: o not in shared and not o.startswith(named))
-        task = run.settings.task
-        return dataset_heading(run.settings.dataset), row, ways_heading(task.ways, task.shots)
 
-    for (block, row, column), candidates in sorted(runs.by(place).items(), key=lambda item: item[0]):
-        seeds = max(candidates.by(Case.of).values(), key=_validation)  # several only for mixup's alphas
-        run = seeds.planned[0]
-        entries.append(Entry(block, row, column, Case.of(run), accuracy(seeds, MEAN, "inductive")))
-        if run.settings.augment.mixup and not seeds.missing:
-            alphas.append(f"{run.settings.augment.mixup:g} for {block.text}, {column.text}")
+def _layout(name: str, title: str, runs: Runs, row_of: Callable[[Settings], Heading]) -> Layout:
+    entries = [*_entries(runs, row_of)]
+    alphas = [
+        f"{alpha:g} for {entry.block.text}, {entry.column.text}"
+        for entry in entries
+        if (alpha := entry.measurement.runs.planned[0].settings.augment.mixup)
+        and not entry.measurement.runs.missing
+    ]
     notes = [f"Mixup's alpha, chosen on validation: {'; '.join(alphas)}."] if alphas else []
     backbones = sorted({_backbone(run.settings) for run in runs.planned})
     caption = f"{CAPTION} Prototypical networks on {' or '.join(backbones)}."
@@ -88,19 +77,11 @@ def _layout(
 
 def _frozen_layout(runs: Runs) -> Layout:
     entries = []
-    for case, seeds in runs.by(Case.of).items():
-        run, task = seeds.planned[0], ways_heading(case.ways, case.shots)
-        settings, trained = run.settings, run.settings.train.iterations > 0
-        text = f"{_backbone(settings)}, {'fine-tuned' if trained else 'frozen'}"
-        row = Heading((not trained, settings.backbone.size or 0, settings.backbone.pretrained_on, text), text)
-        said = (settings.backbone.name, "frozen", "32px", "fc64", "backbone.size=")
-        row, block = (
-            _with_details(row, run, lambda o, said=said: not o.startswith(said)),
-            dataset_heading(case.dataset),
-        )
+    for test in _entries(runs, _backbone_row):
+        task, validation = test.column, measure(test.measurement.runs, MEAN, lambda result: result.validation)
         entries += [
-            Entry(block, row, Heading((0, task), task.text), case, accuracy(seeds, MEAN, "inductive")),
-            Entry(block, row, Heading((1, task), f"Validation, {task.text}"), case, _validated(seeds)),
+            replace(test, column=Heading((0, task), task.text)),
+            replace(test, column=Heading((1, task), f"Validation, {task.text}"), measurement=validation),
         ]
     caption = (
         f"{CAPTION} A frozen backbone has no training at all: a query goes to the class whose mean features "
@@ -111,20 +92,31 @@ def _frozen_layout(runs: Runs) -> Layout:
     return Layout("table_frozen", title, caption, "Backbone", "Task", entries, max, "column", caveats)
 
 
-def _with_details(row: Heading, run: Run, unsaid: Callable[..., bool]) -> Heading:
-    method = run.settings.method
-    details = [*[METHODS.get(method, method)] * (method != "protonet"), *filter(unsaid, run.options)]
-    return Heading((row.order, tuple(details)), row.text + f" [{', '.join(details)}]" * bool(details))
+def _entries(runs: Runs, row_of: Callable[[Settings], Heading]) -> Iterator[Entry]:
+    """Models that a row's words do not tell apart get rows of their own, with the options that do."""
+    cells: dict[tuple[Heading, Heading, Heading], list[tuple[Case, Runs]]] = {}
+    for (dataset, row), alike in runs.by(lambda run: (run.settings.dataset, row_of(run.settings))).items():
+        shared = alike.shared_options()
+        for case, seeds in alike.by(Case.of).items():
+            method, options, steps = case.model.without(*shared)
+            mixes = seeds.planned[0].settings.augment.mixup is not None
+            details = [METHODS.get(method, method)] * (method != "protonet") + [f"{steps} steps"] * bool(
+                steps
+            )
+            details += [option for option in options if not (mixes and option.startswith(_ALPHAS))]
+            details += ["mixup"] * (mixes and "mixup" not in row.text)
+            own = Heading((row.order, tuple(details)), row.text + f" [{', '.join(details)}]" * bool(details))
+            place = dataset_heading(dataset), own, ways_heading(case.ways, case.shots)
+            cells.setdefault(place, []).append((case, seeds))
+    for place in sorted(cells):
+        case, seeds = max(cells[place], key=lambda candidate: _validation(candidate[1]))
+        yield Entry(*place, case, accuracy(seeds, MEAN, "inductive"))
 
 
 def _backbone(settings: Settings) -> str:
     backbone = settings.backbone
     origin = f" (pretrained on {backbone.pretrained_on or 'unstated data'})" if backbone.timm else ""
     return backbone.name + origin + (f" at {backbone.size} px" if backbone.size else "")
-
-
-def _validated(seeds: Runs) -> Measurement:
-    return measure(seeds, MEAN, lambda result: result.validation)
 
 
 def _validation(seeds: Runs) -> float:
