@@ -84,7 +84,7 @@ def predict(
 
 
 @app.command()
-def init(folder: Path) -> None:
+def init(folder: Annotated[Path, Argument(help="It may exist. No file in it is overwritten.")]) -> None:
     """Make a project folder for Snakemake and DVC."""
     from pc import project
 
@@ -178,7 +178,7 @@ def evaluate(
     dataset: Annotated[str | None, Option(help="Where your own images are, if not prepared here.")] = None,
     device: DeviceOption = None,
 ) -> None:
-    """Score a run on the test classes, under both protocols, with 95% intervals."""
+    """Score a run on the test classes, with 95% intervals."""
     from tabulate import tabulate
 
     from pc import api
@@ -203,7 +203,7 @@ def report(
     name: StudyName = None,
     complete: Annotated[bool, Option("--complete", help="Fail unless every run is finished.")] = False,
 ) -> None:
-    """Make a study's tables, figures and page from the runs that are finished."""
+    """Make a study's report from the runs that are finished."""
     from pc import reporting
 
     study = _study(_params(), name)

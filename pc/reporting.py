@@ -1,9 +1,9 @@
 """Knowing whether a study's tables and figures are the ones that its runs and today's code would give."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from pc.data.checksums import file_checksum
 from pc.files import write_atomically
 from pc.hashing import PACKAGE, digest
 from pc.plan import SCRATCH, Study
@@ -29,7 +29,7 @@ def _receipt(study: Study) -> Path:
 
 def _inputs(study: Study) -> str:
     runs = [(run.options, sorted(run.reports), run.name, _content([run.evaluation])) for run in study.runs]
-    code = [PACKAGE / "records.py", *(PACKAGE / "report").rglob("*")]
+    code = [PACKAGE / "records.py", PACKAGE / "spreadsheet.py", *(PACKAGE / "report").rglob("*")]
     source = _content(path for path in code if path.suffix != ".pyc")
     return digest(study.settings.model_dump(), study.skipped, study.code, runs, source)
 
@@ -39,6 +39,4 @@ def _outputs(study: Study) -> list[tuple[str, str]]:
 
 
 def _content(paths: Iterable[Path]) -> list[tuple[str, str]]:
-    return [
-        (path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in sorted(paths) if path.is_file()
-    ]
+    return [(path.name, file_checksum(path, "sha256")) for path in sorted(paths) if path.is_file()]

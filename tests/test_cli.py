@@ -1,10 +1,7 @@
 import json
 import shutil
-import sys
 
 import pytest
-
-from pc.cli import main
 
 TRAIN = "train --dataset glyphs --set backbone.filters=6 --set train.val_episodes=2 --iterations 2"
 
@@ -15,20 +12,13 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def pc(folder, monkeypatch, capsys):
-    """Run a command in a folder without params.yaml. Gives its output, or its error if it should fail."""
+def pc(folder, monkeypatch, command):
+    """Commands, in a folder with a run and no params.yaml."""
     monkeypatch.chdir(folder)
-
-    def run(arguments, succeeds=True):
-        monkeypatch.setattr(sys, "argv", ["pc", *arguments.split()])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        output = capsys.readouterr()
-        assert (ended.value.code == 0) == succeeds, (ended.value.code, output.err)
-        return output.out if succeeds else f"{output.err}{ended.value.code}"
-
-    run(f"{TRAIN} --method protomaml --ways 3 --shots 2 --steps 2 --seed 5 --set head.xavier=false --out run")
-    return run
+    command(
+        f"{TRAIN} --method protomaml --ways 3 --shots 2 --steps 2 --seed 5 --set head.xavier=false --out run"
+    )
+    return command
 
 
 def test_evaluate_gives_a_row_for_each_step_and_protocol(pc):

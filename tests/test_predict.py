@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from PIL import Image
 from samples import CPU, METHODS
 
 import pc
-from pc.cli import main
 from pc.config import load_params
 from pc.data.opening import open_dataset
 from pc.engine.trainer import split_episodes
@@ -41,19 +39,6 @@ def run_of(method, dataset="many"):
     out = f"{dataset}-{method}"
     pc.train(dataset, method, out, settings=SHORT | ({"source.size": 16} if dataset == "many" else {}))
     return out
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(arguments, succeeds=True):
-        monkeypatch.setattr(sys, "argv", ["pc", *arguments.split()])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        output = capsys.readouterr()
-        assert (ended.value.code == 0) == succeeds, (ended.value.code, output.err)
-        return f"{output.out}{output.err}{ended.value.code}"
-
-    return run
 
 
 def table(path):
@@ -104,7 +89,9 @@ def test_a_messy_folder_gives_the_labels_of_its_clean_twin(command, tmp_path):
             turned.save(path.with_name(f"{path.stem} é.{suffix}"), exif=exif.tobytes())
             for clutter in (".DS_Store", "Thumbs.db", f"._{path.name}", "notes.txt"):
                 path.with_name(clutter).write_text("not an image")
-    output = command("predict resnet-18 --support support queries --out clean.csv --html sheet.html")
+    output = command(
+        "predict resnet-18 --support support queries --out clean.csv --html sheet.html", stderr=True
+    )
     command(f"predict resnet-18 --support {tmp_path}/support {tmp_path}/queries --out messy.csv")
     labels = ["label", "'=1+1", "'=1+1", "<b>", "<b>", "crème 猫", "crème 猫"]
     assert [row[1] for row in table("clean.csv")] == [row[1] for row in table("messy.csv")] == labels

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from pc.data.paths import OWN_SPLIT, files_under, is_clutter
 from pc.data.splits import SPELLINGS, decode
 from pc.errors import UserError
 
-SUFFIXES = {*".jpg .jpeg .jpe .jfif .png .webp .bmp .tif .tiff .heic .heif .avif .gif .ppm .pgm .pbm".split()}  # noqa: SIM905
+_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|bmp|tiff?|hei[cf]|avif|gif|p[bgp]m)", re.IGNORECASE)
 MAX_IMAGES = 5_000_000
 _COLUMNS = {
     **dict.fromkeys(["path", "image", "file", "filename"], "path"),
@@ -35,7 +36,7 @@ class Listing(NamedTuple):
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    return bool(_IMAGE_SUFFIX.fullmatch(path.suffix))
 
 
 def images_under(folder: Path) -> tuple[list[Path], list[Path]]:
