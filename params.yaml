@@ -348,11 +348,3 @@ studies:
       tuned: {<<: *tuned, datasets: &few [cifar_fs, cifar100, omniglot_32, mnist]}
       untuned: {<<: *untuned, datasets: *few}
       frozen: {<<: *frozen, datasets: [cifar_fs], backbones: [efficientnet-b0, resnet-18, dinov2-small]}
-
-  frozen:
-    description: Pretrained backbones on CIFAR-FS, with no training at all.
-    paper: enhanced-protonet
-    datasets: [cifar_fs]
-    shots: [1, 5]
-    grids:
-      frozen: {<<: *frozen, datasets: [cifar_fs]}

@@ -14,6 +14,7 @@ from pc.report.runs import Case, Model, Runs
 
 QUANTITIES = {"train_loss": "Training loss", "val_accuracy": "Validation accuracy (%)"}
 MARKERS_PER_LINE = 5
+SPIKE = 10  # a loss that would flatten the other curves
 
 
 def learning_curves(study: Study, runs: Runs) -> Iterator[Picture]:
@@ -43,13 +44,16 @@ def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
             axes.set(title=ways_heading(*task).text, xlabel="Training batches", ylabel=label)
             for case, history in means.items():
                 _draw_curve(axes, history[column], styles[shown_as[case]])
+            if column == "train_loss" and any(curve[column].max() > SPIKE for curve in means.values()):
+                axes.set_yscale("log")
+                axes.yaxis.set_major_formatter("{x:g}")
+                axes.yaxis.set_minor_formatter("")
             if not means:
                 leave_empty(axes, "missing")
     model_legend(figure, styles)
 
-    caption = (
-        "Means over seeds. Checkpoints are chosen by validation accuracy, on classes unseen in training."
-    )
+    unseen = "held-back images of the training digits" if dataset == "mnist" else "classes unseen in training"
+    caption = f"Means over seeds. Checkpoints are chosen by validation accuracy, on {unseen}."
     if shared:
         caption += f" All with {', '.join(shared)}."
     if retrained:

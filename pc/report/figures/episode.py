@@ -1,5 +1,6 @@
 """One training task, as in Figures 2 and 3 of "Enhancing Prototypical Networks"."""
 
+import textwrap
 from collections.abc import Iterator
 
 import numpy as np
@@ -34,7 +35,10 @@ def episode_figures(study: Study, runs: Runs) -> Iterator[Picture]:
                 axes.imshow(mosaic, extent=(0, width, len(rows), 0), interpolation="nearest")
                 axes.set(xticks=[], yticks=[], frame_on=False)
                 axes.grid(False)
-            left.set_yticks(np.arange(len(rows)) + 0.5, [manifest.classes[n - 1].name for n in owners])
+            left.set_yticks(
+                np.arange(len(rows)) + 0.5,
+                [textwrap.fill(manifest.classes[n - 1].name, 20, max_lines=3) for n in owners],
+            )
         else:
             leave_empty(left, "the data is not prepared")
             leave_empty(right, "")

@@ -21,6 +21,9 @@ SEEN_IMAGENET = (
     "The pretrained weights have seen mini-ImageNet's test classes, here and in the paper. "
     "These are not few-shot results on new classes."
 )
+SEEN_DIGITS = (
+    "MNIST is validated on held-back images of its training digits, which says little about new digits."
+)
 PRETRAINED = (
     "The test classes are new to our training, but pretraining saw images of the same kinds. "
     "Do not compare these with models trained from scratch."
@@ -126,7 +129,8 @@ def _validation(seeds: Runs) -> float:
 
 def _caveats(runs: Runs) -> list[str]:
     seen = (run.settings for run in runs.planned if run.settings.dataset.startswith("mini_imagenet"))
-    return [SEEN_IMAGENET] * any(settings.backbone.timm for settings in seen)
+    found = [SEEN_IMAGENET] * any(settings.backbone.timm for settings in seen)
+    return found + [SEEN_DIGITS] * ("mnist" in runs.by_dataset())
 
 
 def _parents(children: Runs, runs: Runs) -> Iterator[str]:
