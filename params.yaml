@@ -29,7 +29,7 @@ defaults:
     tune: all  # or blocks, last_block, none
   head:
     start: learned
-    xavier: true  # scale a prototype head as in appendix E
+    xavier: true  # scale a prototype head as in appendix E; `signed` keeps its sign
     gradient: false  # let the outer gradient flow through a prototype head
     pca_threshold: 0.3
     projection: null  # outputs of a linear layer after the backbone
@@ -40,6 +40,7 @@ defaults:
     contextualisers: prototypes
     key_size: 64
     warmup: 750
+    norm: after_skip  # or before_skip
     loss: false  # appendix C
     loss_from: 0.2  # share of training before that loss starts
   inner:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from pc.errors import UserError, describe, unknown
 from pc.hashing import PACKAGE
 from pc.own_code import hash_of
+from pc.records import Scored
 from pc.settings import CONV4, AttentionSettings, InnerSettings, Replaceable, Section, Seed, Settings, Side
 
 T = TypeVar("T")
@@ -76,6 +77,7 @@ class StudySettings(Section):
     demo: bool = False
     download: bool = True
     retrain: bool = False
+    split: Scored = "test"  # the classes that its runs are scored on
     datasets: list[Name] = Field(min_length=1)
     shots: list[int] = Field([1], min_length=1)
     seeds: list[Seed] = Field([0], min_length=1)

@@ -165,11 +165,13 @@ def _exam(settings: Settings, reports: set[Report], study: StudySettings) -> Exa
     if "steps" in reports and settings.steps and not study.retrain:
         steps += range(1, settings.test.max_steps + 1)
     return Exam(
+        split=study.split,
         episodes=settings.test.episodes,
         steps=tuple(steps),
         random_head=first_paper and "table1" in reports and settings.head.start == "learned",
         similarity=first_paper and "table3" in reports,
         attention="attention" in reports and settings.attention is not None,
+        audit=True,
     )
 
 

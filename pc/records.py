@@ -20,6 +20,18 @@ START_FILE, PROGRESS_FILE = "started.json", "progress.txt"  # only while it is u
 
 Protocol = Literal["transductive", "inductive"]
 PROTOCOLS: tuple[Protocol, ...] = ("transductive", "inductive")
+Scored = Literal["test", "val"]
+Check = Literal[
+    "unbalanced",  # these five are transductive accuracies, in percent
+    "assigned",
+    "no_step",
+    "shuffled",
+    "regrouped",  # across groups if the run's tasks are within one, and the reverse
+    "angle",  # radians
+    "own_class",  # these three are shares of a query's attention
+    "other_class",
+    "other_queries",
+]
 
 
 class Record(BaseModel):
@@ -136,8 +148,9 @@ class RunRecord(RunStart):
 
 
 class Exam(Section):
-    """What to measure on the test classes."""
+    """What to measure on classes that were not trained on."""
 
+    split: Scored = "test"
     episodes: Episodes
     steps: Annotated[
         tuple[Steps, ...], Field(min_length=1), AfterValidator(lambda steps: tuple(sorted({*steps})))
@@ -145,6 +158,7 @@ class Exam(Section):
     random_head: bool = False  # also score with the head drawn at random (Table 1)
     similarity: bool = False
     attention: bool = False
+    audit: bool = False
 
 
 class Score(BaseModel):
@@ -177,6 +191,7 @@ class Evaluation(Record):
     scores: list[Score]
     similarity: float | None = None  # radians
     attention: dict[Literal["support", "query"], AttentionMap] | None = None
+    audit: dict[Check, list[float]] = {}  # for each episode; only the checks that apply
 
 
 class MetricsRow(BaseModel):

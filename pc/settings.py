@@ -9,7 +9,8 @@ from pc.errors import unknown
 Positive = Annotated[float, Field(gt=0, le=1e38)]  # what a float32 holds
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Episodes = Annotated[int, Field(ge=2, le=1_000_000)]
+MAX_EPISODES = 1_000_000
+Episodes = Annotated[int, Field(ge=2, le=MAX_EPISODES)]
 MAX_STEPS = 100
 Steps = Annotated[int, Field(ge=0, le=MAX_STEPS)]
 MAX_TASK_IMAGES = 5000
@@ -92,7 +93,7 @@ class BackboneSettings(Replaceable):
 
 class HeadSettings(Replaceable):
     start: Literal["learned", "random", "prototypes", "pca", "contextualised"]
-    xavier: bool
+    xavier: bool | Literal["signed"]
     gradient: bool
     pca_threshold: float = Field(ge=0, lt=1)
     projection: int | None = Field(None, ge=1, le=8192)  # outputs of a linear layer after the backbone
@@ -124,6 +125,7 @@ class AttentionSettings(Section):
     warmup: int = Field(ge=1)
     loss: bool
     loss_from: Share
+    norm: Literal["after_skip", "before_skip"] = "after_skip"  # where the layer norm stands
 
 
 class InnerSettings(Section):
@@ -140,7 +142,7 @@ class TrainSettings(Section):
     final_rate: float = Field(ge=0, le=1e38)
     clamp: Positive | None
     val_every: int = Field(ge=1)
-    val_episodes: int = Field(ge=1, le=1_000_000)
+    val_episodes: int = Field(ge=1, le=MAX_EPISODES)
     ensemble: int = Field(ge=1, le=20)
     weight_decay: Share = 0
     halve_every: Annotated[float, Field(gt=0, le=1)] | None = None  # a share of training; replaces the cosine

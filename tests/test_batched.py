@@ -22,7 +22,9 @@ def run(settings, executor):
     for _ in range(settings.train.iterations):
         trainer.step()
     epoch = trainer.validate()
-    exam = Exam(episodes=5, steps=(0, settings.steps), similarity=True, attention=bool(settings.attention))
+    exam = Exam(
+        episodes=5, steps=(0, settings.steps), similarity=True, attention=bool(settings.attention), audit=True
+    )
     return (
         trainer.progress.weights,
         epoch,

@@ -14,3 +14,9 @@ def on_own_and_other_class(attention: Tensor, targets: Tensor) -> Tensor:
     """The mean weight that a sample gives to its own class's contextualiser, and to any one other."""
     on_context = attention[: len(targets), len(targets) :]
     return torch.stack([(on_context * chosen).sum() / chosen.sum() for chosen in (targets, 1 - targets)])
+
+
+def on_other_samples(attention: Tensor, samples: int) -> Tensor:
+    """The mean weight that a sample gives to all the other samples together."""
+    among_samples = attention[:samples, :samples]
+    return (among_samples.sum() - among_samples.diagonal().sum()) / samples

@@ -1,4 +1,4 @@
-"""Test a model on the test classes. Every step count and both protocols are read off one inner loop."""
+"""Score a model on unseen classes. Every step count and both protocols are read off one inner loop."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,13 +10,14 @@ from pc.analysis.similarity import mean_angle
 from pc.data.episodes import Task
 from pc.data.store import Store
 from pc.engine import schedules
+from pc.engine.audit import Auditor
 from pc.engine.executor import Loop, Measures
 from pc.engine.trainer import split_episodes
 from pc.methods import losses
 from pc.methods.learner import Learner
 from pc.models.kernels import Kernels, Weights
 from pc.records import PROTOCOLS, AttentionMap, Evaluation, Exam, Score
-from pc.settings import Settings
+from pc.settings import MAX_EPISODES, Settings
 
 _EPISODES_AT_A_TIME = 50
 
@@ -56,13 +57,18 @@ def evaluate(
         passes = _attention(Learner(settings, shape, kernels, attention_loss), members[0], task)
         return {name: sorted_by_class(*seen) for name, seen in passes.items()}
 
-    episodes = split_episodes(settings, store, "test", exam.random_head)
-    parts = []
-    for first in range(0, exam.episodes, _EPISODES_AT_A_TIME):
-        numbers = range(first, min(first + _EPISODES_AT_A_TIME, exam.episodes))
+    episodes = split_episodes(settings, store, exam.split, exam.random_head)
+    auditor = Auditor(settings, members, store, exam, executor) if exam.audit else lambda numbers: {}
+    # The first validation episodes chose the checkpoint, so they would flatter it.
+    start = MAX_EPISODES if exam.split == "val" else 0
+    parts, audits = [], []
+    for first in range(start, start + exam.episodes, _EPISODES_AT_A_TIME):
+        numbers = range(first, min(first + _EPISODES_AT_A_TIME, start + exam.episodes))
         parts.append(executor.measure(measure, [episodes.draw(number) for number in numbers]))
+        audits.append(auditor(numbers))
         advance(len(numbers))
-    results = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    results = _joined(parts)
+    audit: dict = {name: each.double().round(decimals=5).tolist() for name, each in _joined(audits).items()}
 
     scores = [
         Score(
@@ -78,12 +84,16 @@ def evaluate(
     ]
     maps: dict = {}
     if exam.attention:
-        for name, first_episode in executor.measure(heatmaps, [episodes.draw(0)]).items():
+        for name, first_episode in executor.measure(heatmaps, [episodes.draw(start)]).items():
             example = first_episode[0].double().round(decimals=5).tolist()
             own, other = results[name].mean(0).tolist()
             maps[name] = AttentionMap(example=example, own_class=own, other_class=other)
     similarity = results["angle"].mean().item() if exam.similarity else None
-    return Evaluation(exam=exam, scores=scores, similarity=similarity, attention=maps or None)
+    return Evaluation(exam=exam, scores=scores, similarity=similarity, attention=maps or None, audit=audit)
+
+
+def _joined(parts: Sequence[Measures]) -> Measures:
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
 
 def _logits(learner: Learner, weights: Weights, task: Task, steps: Sequence[int]) -> Tensor:

@@ -1,5 +1,7 @@
 """Linear heads made from the support set. Features are (sample, feature); targets are one-hot rows."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 
@@ -22,14 +24,15 @@ def principal_part(rows: Tensor, threshold: float) -> Tensor:
     return mean + (left * singular * (singular > threshold * singular[0])) @ right
 
 
-def nearest_row_head(rows: Tensor, xavier: bool) -> Weights:
+def nearest_row_head(rows: Tensor, xavier: bool | Literal["signed"]) -> Weights:
     """The head that ranks classes by Euclidean distance to their rows: equation 3.
 
-    Appendix E scales it by 1 / max(bias). No bias is positive, so that would flip the ranking;
-    the largest magnitude is used instead.
+    Appendix E scales it by 1 / max(bias). No bias is positive, so that flips the ranking.
+    "signed" follows it to the letter; otherwise the largest magnitude is used.
     """
     lengths = rows.square().sum(1)
-    scale = xavier_bound(*rows.shape) / lengths.max().clamp(min=1e-12) if xavier else 1.0
+    bias = -lengths.min().clamp(min=1e-12) if xavier == "signed" else lengths.max().clamp(min=1e-12)
+    scale = xavier_bound(*rows.shape) / bias if xavier else 1.0
     return {WEIGHT: 2 * scale * rows, BIAS: -scale * lengths}
 
 

@@ -123,7 +123,7 @@ class Learner:
         head = self.settings.head
         features, _ = self.features(state.weights, state.norm_set, queries, state.statistics)
         if state.support is None:
-            return _classify(state.weights, features, state.context, alone=state.inductive)
+            return self._classify(state.weights, features, state.context, alone=state.inductive)
         if head.code:
             return Answer(own_logits(self.settings, state.weights, *state.support, features, state.inductive))
         return Answer(-head.scale * DISTANCES[head.distance](features, heads.prototypes(*state.support)))
@@ -153,7 +153,7 @@ class Learner:
         with torch.set_grad_enabled(head.gradient and torch.is_grad_enabled()):
             rows = heads.prototypes(features, task.support_targets)
             if attends and (head.start == "contextualised" or attends.contextualisers == "prototypes"):
-                contextualised = attention.attend(weights, features, rows)[0][len(features) :]
+                contextualised = attention.attend(attends, weights, features, rows)[0][len(features) :]
                 rows = contextualised if head.start == "contextualised" else rows
             if head.start == "pca":
                 rows = heads.principal_part(rows, head.pca_threshold)
@@ -162,6 +162,15 @@ class Learner:
         if head.start == "random":
             weights = weights | heads.random_head(task.head_noise)
         return State(weights, self._context(weights, contextualised), 0)
+
+    def _classify(
+        self, weights: Weights, features: Tensor, context: Tensor | None, alone: bool = False
+    ) -> Answer:
+        head, attends = (weights[heads.WEIGHT], weights[heads.BIAS]), self.settings.attention
+        if attends is None or context is None:
+            return Answer(F.linear(features, *head))
+        rows, attended = attention.attend(attends, weights, features, context, alone)
+        return Answer(F.linear(rows[: len(features)], *head), attended, rows[len(features) :])
 
     def _context(self, weights: Weights, contextualised: Tensor | None) -> Tensor | None:
         if self.settings.attention and self.settings.attention.contextualisers == "head":
@@ -184,7 +193,7 @@ class Learner:
         """The support loss's gradient for the features, and for the weights above them."""
 
         def support_loss(inputs: Weights) -> tuple[Tensor, list[Tensor]]:
-            answer = _classify(inputs, inputs["features"], state.context)
+            answer = self._classify(inputs, inputs["features"], state.context)
             return self.loss(answer, targets), [part.detach() for part in answer if part is not None]
 
         inputs = {name: state.weights[name] for name in _above_backbone(state.weights)}
@@ -212,11 +221,3 @@ class Learner:
 
 def _above_backbone(weights: Weights) -> list[str]:
     return [*(name for name in weights if name.startswith(attention.PREFIX)), heads.WEIGHT, heads.BIAS]
-
-
-def _classify(weights: Weights, features: Tensor, context: Tensor | None, alone: bool = False) -> Answer:
-    head = weights[heads.WEIGHT], weights[heads.BIAS]
-    if context is None:
-        return Answer(F.linear(features, *head))
-    rows, attended = attention.attend(weights, features, context, alone)
-    return Answer(F.linear(rows[: len(features)], *head), attended, rows[len(features) :])

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from pc.models.initial import xavier
 from pc.models.kernels import Weights
+from pc.settings import AttentionSettings
 
 PREFIX = "attention."
 
@@ -22,7 +23,9 @@ def initial_weights(features: int, key_size: int, generator: torch.Generator) ->
     }
 
 
-def attend(weights: Weights, samples: Tensor, context: Tensor, alone: bool = False) -> tuple[Tensor, Tensor]:
+def attend(
+    settings: AttentionSettings, weights: Weights, samples: Tensor, context: Tensor, alone: bool = False
+) -> tuple[Tensor, Tensor]:
     """The new rows of [samples; context], and the (row, row) attention that made them.
 
     With `alone`, a row sees only itself and the context.
@@ -34,10 +37,11 @@ def attend(weights: Weights, samples: Tensor, context: Tensor, alone: bool = Fal
         number = torch.arange(len(rows), device=rows.device)
         scores = scores.masked_fill((number != number[:, None]) & (number < len(samples)), -torch.inf)
     attention = scores.softmax(1)
-    mixed = torch.addmm(rows, attention, rows @ weights["attention.value"])
-    hidden = F.layer_norm(
-        mixed, mixed.shape[1:], weights["attention.norm_scale"], weights["attention.norm_shift"]
-    )
-    return hidden + torch.addmm(
-        weights["attention.output_bias"], hidden, weights["attention.output"]
-    ), attention
+    values = rows @ weights["attention.value"]
+    norm = rows.shape[1:], weights["attention.norm_scale"], weights["attention.norm_shift"]
+    if settings.norm == "after_skip":
+        hidden = F.layer_norm(torch.addmm(rows, attention, values), *norm)
+    else:
+        hidden = rows + F.layer_norm(attention @ values, *norm)
+    output = torch.addmm(weights["attention.output_bias"], hidden, weights["attention.output"])
+    return hidden + output, attention
