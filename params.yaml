@@ -169,6 +169,14 @@ variants:
     attention: {loss: true}
   second_order:
     inner: {second_order: true}
+  signed:
+    head: {xavier: signed}
+  norm_before_skip:
+    attention: {norm: before_skip}
+  summed_loss:  # equation 6 sums over the 20 support images of a 1-shot Omniglot task
+    inner: {rate: 2}
+  15000_batches:
+    train: {iterations: 15000}
   across_alphabets:
     task: {within_group: false}
   ensemble:
@@ -248,6 +256,41 @@ studies:
     grids:
       accuracy: {methods: *eight}
       unscaled: {methods: [protomaml, pca], variants: [unscaled]}
+
+  omniglot-cpu:
+    description: The eight methods on Omniglot, 1-shot, three seeds, with 4% of the paper's training.
+    datasets: [omniglot]
+    shots: [1]
+    seeds: [0, 1, 2]
+    set:
+      train: {iterations: 4000, tasks: 4, val_every: 500, val_episodes: 200}
+    grids:
+      accuracy: {methods: *eight}
+      unscaled: {methods: [protomaml], variants: [unscaled]}
+      heads: {methods: [maml], reports: [table1]}
+      steps: {methods: *four, reports: [steps]}
+      attention: {methods: [protocontext_head], seeds: [0], reports: [attention]}
+
+  readings:
+    description: Other readings of the ProtoContext paper, and longer training, on validation alphabets.
+    split: val
+    datasets: [omniglot]
+    shots: [1]
+    seeds: [0]
+    set:
+      train: {iterations: 1500, tasks: 4, val_every: 500, val_episodes: 200}
+    grids:
+      baseline: {methods: [protonet], variants: [default, 15000_batches], reports: []}
+      attention:
+        methods: [protocontext_head]
+        variants: [15000_batches, default, attention_loss]
+        reports: [attention]
+      norm: {methods: [protocontext_head], variants: [norm_before_skip], reports: []}
+      heads: &readings
+        methods: [protomaml, protocontext_head]
+        variants: [default, unscaled, signed, summed_loss]
+        reports: []
+      gradient: {<<: *readings, variants: [default, unscaled], set: {head: {gradient: true}}}
 
   omniglot:
     description: The paper's Omniglot results, with its settings.

@@ -174,8 +174,12 @@ class Score(BaseModel):
 
     @property
     def ci95(self) -> float:
-        """Half the width of the normal 95% interval over episodes."""
-        return 100 * 1.96 * statistics.stdev(self.correct) / self.queries / math.sqrt(len(self.correct))
+        return 100 * half_width(self.correct) / self.queries
+
+
+def half_width(by_episode: Sequence[float]) -> float:
+    """Of the normal 95% interval for their mean."""
+    return 1.96 * statistics.stdev(by_episode) / math.sqrt(len(by_episode))
 
 
 class AttentionMap(BaseModel):

@@ -49,12 +49,14 @@ def extract(w, images, step, support=None):
     return PixelsThenChannels()(x[-len(images) :])
 
 
-def contextualise(w, samples, context):
+def contextualise(settings, w, samples, context):
     """s_phi (appendix F): the samples' new rows, the context's, and the samples' attention on it."""
     z = torch.cat([samples, context])
     q, k, v = (z @ w[f"attention.{name}"] for name in ("query", "key", "value"))
     attention = torch.softmax(q @ k.T / math.sqrt(k.shape[1]), dim=1)
-    h = F.layer_norm(z + attention @ v, z.shape[1:], w["attention.norm_scale"], w["attention.norm_shift"])
+    inside, outside = (z, 0) if settings.attention.norm == "after_skip" else (0, z)
+    affine = w["attention.norm_scale"], w["attention.norm_shift"]
+    h = outside + F.layer_norm(inside + attention @ v, z.shape[1:], *affine)
     out = h + h @ w["attention.output"] + w["attention.output_bias"]
     return out[: len(samples)], out[len(samples) :], attention[: len(samples), len(samples) :]
 
@@ -68,7 +70,7 @@ def paper_logits(settings, weights, support, labels, queries, steps, inductive=F
     with torch.set_grad_enabled(settings.head.gradient):
         features = extract(w, support, 0)
         p = torch.stack([features[labels == a].mean(0) for a in range(ways)])
-        context = contextualise(w, features, p)[1] if kind else None
+        context = contextualise(settings, w, features, p)[1] if kind else None
         if settings.head.start == "contextualised":
             p = context
         if settings.head.start == "pca":
@@ -77,14 +79,15 @@ def paper_logits(settings, weights, support, labels, queries, steps, inductive=F
             p = (p - p.mean(0)) @ kept.T @ kept + p.mean(0)
         if settings.head.start != "learned":
             h_w, h_b = 2 * p, -(p**2).sum(1)
-            f = math.sqrt(6 / (p.shape[1] + ways)) / h_b.abs().max() if settings.head.xavier else 1
+            largest = h_b.max() if settings.head.xavier == "signed" else h_b.abs().max()
+            f = math.sqrt(6 / (p.shape[1] + ways)) / largest if settings.head.xavier else 1
             w["head.weight"], w["head.bias"] = f * h_w, f * h_b
 
     def predict(w, features, context):
         if kind is None:
             return features @ w["head.weight"].T + w["head.bias"], None, None
         features, context, on_context = contextualise(
-            w, features, (w["head.weight"] if kind == "head" else context).detach()
+            settings, w, features, (w["head.weight"] if kind == "head" else context).detach()
         )
         return features @ w["head.weight"].T + w["head.bias"], context, on_context
 

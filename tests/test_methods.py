@@ -47,6 +47,7 @@ def test_logits_equal_the_papers_equations(method, inductive):
         for method in ("protomaml", "protocontext_prototypes", "protocontext_head")
         for options in (
             ["head.xavier=false"],
+            ["head.xavier=signed", "attention.norm=before_skip"],
             ["head.gradient=true"],
             ["attention.loss=true"],
             ["inner.second_order=true"],

@@ -18,6 +18,7 @@ from pc.settings import AugmentSettings, HeadSettings, Settings
 
 _FORWARD_SHARE = 0.4  # of a forward and backward pass
 _START_SECONDS = 3
+_AUDIT_PASSES = 4.5
 _NEAREST_PROTOTYPE = HeadSettings(start="prototypes", xavier=False, gradient=True, pca_threshold=0)
 
 
@@ -35,12 +36,9 @@ def run_seconds(run: Run, source: Source, device: torch.device) -> float:
     validations = max(1, math.ceil(train.iterations / train.val_every))
     validation = validations * train.val_episodes * (inner + queries * _FORWARD_SHARE)
     answers = len(run.exam.steps) * (support + 2 * queries) * _FORWARD_SHARE
-    testing = (
-        run.exam.episodes
-        * train.ensemble
-        * (1 + run.exam.random_head)
-        * (support * max(run.exam.steps) + answers)
-    )
+    scoring = (1 + run.exam.random_head) * (support * max(run.exam.steps) + answers)
+    auditing = _AUDIT_PASSES * (inner + queries * _FORWARD_SHARE)
+    testing = run.exam.episodes * train.ensemble * (scoring + auditing)
     if not (
         settings.backbone.conv4 or settings.adapts_backbone
     ):  # an image is embedded once, not in each task

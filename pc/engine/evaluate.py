@@ -58,14 +58,14 @@ def evaluate(
         return {name: sorted_by_class(*seen) for name, seen in passes.items()}
 
     episodes = split_episodes(settings, store, exam.split, exam.random_head)
-    auditor = Auditor(settings, members, store, exam, executor) if exam.audit else lambda numbers: {}
+    auditor = Auditor(settings, members, store, exam, executor) if exam.audit else None
     # The first validation episodes chose the checkpoint, so they would flatter it.
     start = MAX_EPISODES if exam.split == "val" else 0
     parts, audits = [], []
     for first in range(start, start + exam.episodes, _EPISODES_AT_A_TIME):
         numbers = range(first, min(first + _EPISODES_AT_A_TIME, start + exam.episodes))
         parts.append(executor.measure(measure, [episodes.draw(number) for number in numbers]))
-        audits.append(auditor(numbers))
+        audits.append(auditor(numbers) if auditor else {})
         advance(len(numbers))
     results = _joined(parts)
     audit: dict = {name: each.double().round(decimals=5).tolist() for name, each in _joined(audits).items()}

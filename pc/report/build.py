@@ -16,9 +16,11 @@ from pc.report.page import report_html
 from pc.report.runs import Runs, load_runs
 from pc.report.summaries import curves_csv, metrics_csv, summary_json
 from pc.report.tables import results
+from pc.report.tables.audit import audit_table
 from pc.report.tables.comparison import Reference, compare, protocontext_reference
 from pc.report.tables.enhanced import enhanced_layouts
 from pc.report.tables.enhanced_reference import enhanced_reference
+from pc.report.tables.evidence import claims_table, paired_table
 from pc.report.tables.formats import FORMATS
 from pc.report.tables.hyperparameters import hyperparameter_table
 from pc.report.tables.layout import Layout, tabulate
@@ -55,8 +57,18 @@ def write_report(study: Study) -> None:
 
 def make_tables(study: Study, runs: Runs) -> list[Compared]:
     """The tables that the study has planned runs for."""
-    if study.settings.paper == "enhanced-protonet":
-        return _tabulate(study, enhanced_layouts(runs), enhanced_reference)
+    first_paper = study.settings.paper == "protocontext"
+    papers = (
+        _first_papers(study, runs)
+        if first_paper
+        else _tabulate(study, enhanced_layouts(runs), enhanced_reference)
+    )
+    evidence = [claims_table(study, runs) if first_paper else None, paired_table(study, runs)]
+    audit = _tabulate(study, [audit_table(runs)], lambda layout: None)
+    return [*papers, *(Compared(table) for table in evidence if table), *audit]
+
+
+def _first_papers(study: Study, runs: Runs) -> list[Compared]:
     layouts = [
         results.head_table(runs),
         results.accuracy_table(runs),

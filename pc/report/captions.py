@@ -5,6 +5,7 @@ from pc.report.names import count, dataset_name, either
 from pc.report.runs import Runs
 
 NOT_A_RESULT = "Not a result: this study is a demonstration."
+ON_VALIDATION = "Scored on validation classes, not test classes."
 PROTOCOL_SENTENCES = {
     "transductive": "Transductive protocol, as in the paper: a task's queries are classified together.",
     "inductive": "Inductive protocol, which is not the paper's: each query is classified on its own.",
@@ -19,9 +20,10 @@ def training(runs: Runs) -> str:
         trained = [s.train for s in settings if s.train.iterations]
         batches, size = either(t.iterations for t in trained), either(t.tasks for t in trained)
         length = f"trained for {batches} batches of size {size}" if trained else "not trained"
+        scored = "tested" if group.planned[0].exam.split == "test" else "validated"
         facts = (
             f"{either(s.task.ways for s in settings)}-way, {length}, "
-            f"tested on {either(s.test.episodes for s in settings)} episodes"
+            f"{scored} on {either(s.test.episodes for s in settings)} episodes"
         )
         datasets.setdefault(facts, []).append(dataset_name(dataset))
     return " ".join(f"{', '.join(names)}: {facts}." for facts, names in datasets.items())
@@ -29,8 +31,7 @@ def training(runs: Runs) -> str:
 
 def caveats(study: Study, runs: Runs) -> list[str]:
     """Whatever would mislead a reader who was not told."""
-    found = [NOT_A_RESULT] if study.settings.demo else []
-    found += data_caveats(runs)
+    found = study_caveats(study) + data_caveats(runs)
     duplicates = {result.run.settings.dataset: result.record.data.duplicates for result in runs.finished}
     found += [
         f"{dataset_name(dataset)} has {count(number, 'image')} in more than one split."
@@ -47,6 +48,10 @@ def caveats(study: Study, runs: Runs) -> list[str]:
     if runs.missing:
         found.append(f"Unfinished: {runs.missing} of {count(len(runs.planned), 'run')} missing.")
     return found
+
+
+def study_caveats(study: Study) -> list[str]:
+    return [NOT_A_RESULT] * study.settings.demo + [ON_VALIDATION] * (study.settings.split == "val")
 
 
 def data_caveats(runs: Runs) -> list[str]:

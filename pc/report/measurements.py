@@ -2,11 +2,11 @@
 
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from pc.plan import Study
-from pc.records import Protocol
+from pc.records import Check, Protocol, half_width
 from pc.report.runs import Case, Result, Runs
 
 
@@ -56,6 +56,13 @@ def accuracy(
     scores = {r.run.settings.seed: r.score(protocol, steps, random_head) for r in runs.finished}
     ci95 = statistics.fmean(score.ci95 for score in scores.values()) if scores else None
     return Measurement(runs, statistic, {seed: score.accuracy for seed, score in scores.items()}, ci95)
+
+
+def audited(runs: Runs, statistic: Statistic, check: Check) -> Measurement:
+    means = measure(runs, statistic, lambda result: statistics.fmean(result.audited(check)))
+    # The exact arithmetic of `statistics` is slow on floats, and only a lone seed shows this.
+    alone = len(runs.finished) == 1
+    return replace(means, episode_ci95=half_width(runs.finished[0].audited(check))) if alone else means
 
 
 def accuracy_by_steps(study: Study, runs: Runs, statistic: Statistic) -> dict[Case, dict[int, Measurement]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from pc.config import Report
 from pc.errors import UserError
 from pc.plan import Run, Study
-from pc.records import RUN_FILE, Epoch, Evaluation, Protocol, RunRecord, Score, read_history
+from pc.records import RUN_FILE, Check, Epoch, Evaluation, Protocol, RunRecord, Score, read_history
 
 K = TypeVar("K", bound=Hashable)
 
@@ -61,6 +61,11 @@ class Result:
             if (score.protocol, score.steps, score.random_head) == (protocol, steps, random_head):
                 return score
         raise self.lacks(f"a {protocol} score after {steps} steps")
+
+    def audited(self, check: Check) -> list[float]:
+        if check not in self.evaluation.audit:
+            raise self.lacks(f"the audit's {check}")
+        return self.evaluation.audit[check]
 
     def lacks(self, what: str) -> UserError:
         return UserError(f"{self.run.evaluation} lacks {what}. Delete it and run the study again.")

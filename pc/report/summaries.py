@@ -5,7 +5,7 @@ from typing import Any
 
 from pc.plan import Study
 from pc.records import Epoch, MetricsRow, metrics_rows
-from pc.report.captions import NOT_A_RESULT
+from pc.report.captions import study_caveats
 from pc.report.measurements import accuracy
 from pc.report.runs import Case, Runs
 from pc.report.tables.results import MEDIAN
@@ -16,6 +16,7 @@ def metrics_csv(runs: Runs) -> str:
     rows = [
         list(row.model_dump().values())
         for result in runs.finished
+        if result.run.exam.split == "test"
         for row in metrics_rows(result.run.settings, result.run.options, result.evaluation, result.run.folder)
     ]
     return csv_text([list(MetricsRow.model_fields), *rows])
@@ -32,7 +33,7 @@ def curves_csv(runs: Runs) -> str:
 
 def summary_json(study: Study, runs: Runs) -> str:
     """Median accuracy by dataset, shots and model. DVC prints a column for each, so only the main ones."""
-    summary: dict[str, Any] = {"note": NOT_A_RESULT} if study.settings.demo else {}
+    summary: dict[str, Any] = {"note": note} if (note := " ".join(study_caveats(study))) else {}
     first_paper = study.settings.paper == "protocontext"
     main = runs.shown_in("table2", "table5") if first_paper else runs
     for (dataset, shots, model, ways), seeds in (main or runs).by(Case.of).items():

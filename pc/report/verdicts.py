@@ -7,7 +7,7 @@ from scipy import stats
 
 from pc.config import Layer
 from pc.plan import Study
-from pc.report.captions import data_caveats
+from pc.report.captions import data_caveats, study_caveats
 from pc.report.measurements import Measurement
 from pc.report.published import Published, paper
 
@@ -40,8 +40,7 @@ def judge(study: Study, ours: Measurement, published: Published | None, paper_se
 
 
 def _obstacles(study: Study, ours: Measurement, paper_settings: Layer) -> list[str]:
-    reasons = ["This study is a demonstration."] if study.settings.demo else []
-    reasons += data_caveats(ours.runs)
+    reasons = study_caveats(study) + data_caveats(ours.runs)
     if ours.statistic.kind == "deviation" and not study.settings.retrain:
         reasons.append("Scored along one trajectory. Only retrain trains a model for each count of steps.")
     if ours.runs.missing:

@@ -39,11 +39,12 @@ def texts(table):
     return [["*" * cell.bold + cell.text for cell in row] for _, row in table.rows()]
 
 
-def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None):
+def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, **checks):
     """Write a run's files.
 
     `accuracy` is a number, or a function of a score's (steps, protocol, random_head). Episodes lie `swing`
     points above and below it in turn. `sample` is a note that makes the data non-standard.
+    `checks` replace the audit's numbers.
     """
     settings, exam = run.settings, run.exam
     small = settings.dataset in ("omniglot", "quickdraw", "glyphs")
@@ -81,8 +82,12 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None):
     random = np.random.default_rng(zlib.crc32(run.name.encode()))
     _history(settings.train, scores[0].accuracy, random).to_csv(run.folder / HISTORY_FILE, index=False)
     samples = {"support": settings.task.shots, "query": settings.task.queries}
+    usual = {"shuffled": 100 / settings.task.ways, "angle": similarity}
+    if settings.attention:
+        usual |= {"own_class": 0.02, "other_class": 0.02, "other_queries": 0.5}
     Evaluation(
         exam=exam,
+        audit={check: [value] * exam.episodes for check, value in (usual | checks).items()},
         scores=scores,
         similarity=similarity if exam.similarity else None,
         attention={k: _attention(settings, n, random) for k, n in samples.items()}

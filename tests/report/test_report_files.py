@@ -34,7 +34,8 @@ def test_the_demo_makes_every_table_and_figure_and_marks_each():
     write_report(study)
 
     names = [f"table{number}{kind}" for number in range(1, 7) for kind in ("", "_comparison")]
-    tables = {f"{name}.{suffix}" for name in [*names, "table2_inductive"] for suffix in ("csv", "md", "tex")}
+    names += ["table2_inductive", "audit", "claims", "paired"]
+    tables = {f"{name}.{suffix}" for name in names for suffix in ("csv", "md", "tex")}
     figures = [
         "accuracy_overview",
         "figure3_steps",

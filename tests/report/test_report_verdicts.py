@@ -28,7 +28,7 @@ MAML = {"main": {"methods": ["maml"]}}
     ],
 )
 def test_published_numbers(table, dataset, shots, method, part, printed):
-    assert paper().number(table, Case(dataset, shots, Model(method, (), None)), part) == printed
+    assert paper().number(table, Case(dataset, shots, Model(method, (), None), 5), part) == printed
 
 
 def test_the_study_paper_has_the_published_settings():
@@ -97,7 +97,7 @@ def test_each_column_of_table1_is_judged_against_its_own_number():
             "train.rate is 0.01, not the paper's 0.001.",
         ),
         ({"seeds": [0, 1]}, "Fewer seeds than the paper's 3."),
-        ({"demo": True}, "This study is a demonstration."),
+        ({"demo": True}, "Not a result: this study is a demonstration."),
         ({"datasets": ["glyphs"]}, "The paper has no such number."),
     ],
 )

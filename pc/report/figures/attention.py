@@ -23,7 +23,7 @@ CAPTION = (
     "Each row spreads a weight of 1 over the columns. Samples are sorted by class and followed by one "
     "contextualiser for each class (context, drawn wider beside many samples), so attention on a sample's "
     "own class is a diagonal in the top right block. "
-    "A map is the first test episode of one seed, transductive, at the trained count of steps. "
+    "A map is the first episode of one seed, transductive, at the trained count of steps. "
     "The numbers are a sample's mean weight, over all episodes, on its own class's contextualiser and on "
     "any one other."
 )

@@ -5,24 +5,32 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from pc.plan import Study
-from pc.report.figures.canvas import Picture, finish, leave_empty, line_styles, model_legend, panels
+from pc.report.figures.canvas import DASHES, Picture, finish, leave_empty, line_styles, model_legend, panels
 from pc.report.names import dataset_name, ways_heading
 from pc.report.runs import Case, Model, Runs
 
 QUANTITIES = {"train_loss": "Training loss", "val_accuracy": "Validation accuracy (%)"}
 MARKERS_PER_LINE = 5
 SPIKE = 10  # a loss that would flatten the other curves
+LONGER = 5  # and a run that would squeeze them
 
 
 def learning_curves(study: Study, runs: Runs) -> Iterator[Picture]:
     for dataset, group in runs.where(lambda run: run.settings.train.iterations > 0).by_dataset().items():
-        yield _dataset_curves(study, dataset, group)
+        methods = group.by(lambda run: run.settings.method)
+        variants = max(len(own.by(lambda run: run.options)) for own in methods.values())
+        if len(methods) == 1 or variants <= len(DASHES) + 1:
+            yield _dataset_curves(study, dataset, group, dataset)
+        else:  # too many for dashes to tell apart
+            yield from (
+                _dataset_curves(study, dataset, own, f"{dataset}_{key}") for key, own in methods.items()
+            )
 
 
-def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
+def _dataset_curves(study: Study, dataset: str, runs: Runs, name: str) -> Picture:
     cases = runs.by(Case.of)
     retrained = runs.shown_in("steps").by(Case.of) if study.settings.retrain else {}
     # A legend with every count of steps would be unreadable, so retrained models share their method's style.
@@ -33,6 +41,7 @@ def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
     shown_as = {case: model.without(*shared) for case, model in shown_as.items()}
     styles = line_styles(shown_as.values())
     tasks = sorted({(case.ways, case.shots) for case in cases})
+    lengths = [run.settings.train.iterations for run in runs.planned]
     figure, grid = panels(len(tasks), len(QUANTITIES), row_height=2.2)
     for task, row in zip(tasks, grid, strict=True):
         means = {
@@ -48,6 +57,10 @@ def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
                 axes.set_yscale("log")
                 axes.yaxis.set_major_formatter("{x:g}")
                 axes.yaxis.set_minor_formatter("")
+            if max(lengths) >= LONGER * min(lengths):
+                axes.set_xscale("log")
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter="")
             if not means:
                 leave_empty(axes, "missing")
     model_legend(figure, styles)
@@ -59,7 +72,7 @@ def _dataset_curves(study: Study, dataset: str, runs: Runs) -> Picture:
     if retrained:
         caption += " Models that differ only in their count of inner steps share a line style."
     title = f"Learning curves on {dataset_name(dataset)}"
-    return finish(study, figure, runs, f"learning_curves_{dataset}", title, caption)
+    return finish(study, figure, runs, f"learning_curves_{name}", title, caption)
 
 
 def _mean_history(seeds: Runs) -> pd.DataFrame:

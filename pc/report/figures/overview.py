@@ -47,7 +47,7 @@ def overview_figure(study: Study, runs: Runs) -> Iterator[Picture]:
 
     title = "Accuracy at a glance"
     caption = (
-        "Table 2: median test accuracy. Bars: ± the sample deviation over seeds or, with one seed, the 95% "
+        "Table 2: median accuracy. Bars: ± the sample deviation over seeds or, with one seed, the 95% "
         f"interval over episodes. {TRANSDUCTIVE}"
     )
     if any(paper().number("table2", entry.case) for entry in entries):

@@ -28,7 +28,7 @@ def steps_figures(study: Study, runs: Runs) -> Iterator[Picture]:
     datasets = [case.dataset for case in curves]
     chosen = FIGURE_3_DATASET if FIGURE_3_DATASET in datasets else datasets[0]
     of_chosen = {case: curve for case, curve in curves.items() if case.dataset == chosen}
-    caption = f"Mean test accuracy over seeds. {how_steps_vary(study)} {TRANSDUCTIVE}"
+    caption = f"Mean accuracy over seeds. {how_steps_vary(study)} {TRANSDUCTIVE}"
 
     title = f"Figure 3. Accuracy by inner steps on {dataset_name(chosen)}"
     bands = "Bands: ± the sample deviation over seeds or, with one seed, the 95% interval over episodes."

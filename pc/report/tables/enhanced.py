@@ -12,7 +12,7 @@ from pc.settings import Settings
 
 MEAN = Statistic("mean", 1, spread_decimals=1)
 CAPTION = (
-    "Test accuracy (%) of the checkpoint that validated best: mean ± sample deviation over seeds. "
+    "Accuracy (%) of the checkpoint that validated best: mean ± sample deviation over seeds. "
     "Each query is classified on its own."
 )
 DISTANCES = {"euclidean": "Euclidean", "cosine": "cosine", "kl": "KL"}

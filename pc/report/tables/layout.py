@@ -35,7 +35,7 @@ class Layout:
     row_kind: str
     column_kind: str
     entries: list[Entry]
-    best: Callable[[Iterable[float]], float]  # max or min
+    best: Callable[[Iterable[float]], float] | None  # max or min
     best_in: Literal["row", "column"]
     caveats: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -57,11 +57,11 @@ def tabulate(study: Study, layout: Layout) -> Table:
         values = [cells.get((block, row, column), Cell(ABSENT)) for column in columns]
         blocks.setdefault(block, Block(block.text, [])).rows.append([Cell(row.text), *values])
 
-    direction = "highest" if layout.best is max else "lowest"
+    bold = f" Bold: the {'highest' if layout.best is max else 'lowest'} in its {layout.best_in}."
     return Table(
         layout.name,
         layout.title,
-        f"{layout.caption} Bold: the {direction} in its {layout.best_in}. {training(layout.runs)}",
+        f"{layout.caption}{bold if layout.best else ''} {training(layout.runs)}",
         [layout.row_kind, *(column.text for column in columns)],
         list(blocks.values()),
         [*layout.caveats, *caveats(study, layout.runs)],
@@ -95,7 +95,7 @@ def seed_notes(layout: Layout) -> list[str]:
     measurements = [entry.measurement for entry in layout.entries]
     notes = []
     if single := [m for m in measurements if len(m.by_seed) == 1]:
-        instead = "" if single[0].spread is None else ": ± is the 95% interval over test episodes"
+        instead = "" if single[0].spread is None else ": ± is the 95% interval over episodes"
         notes.append(f"{ONE_SEED} One seed, so no deviation over seeds{instead}.")
     if any(m.by_seed and m.runs.missing for m in measurements):
         notes.append("(k/n): only k of the n planned seeds are finished.")
@@ -112,7 +112,7 @@ def _best_entries(layout: Layout) -> list[Entry]:
             contests.setdefault((entry.block, line), []).append((printed, entry))
     winners = []
     for contest in contests.values():
-        if len(contest) > 1:
+        if layout.best and len(contest) > 1:
             best = layout.best(value for value, _ in contest)
             winners += [entry for value, entry in contest if value == best]
     return winners

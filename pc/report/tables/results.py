@@ -51,7 +51,7 @@ def head_table(runs: Runs) -> Layout:
             measurement = accuracy(seeds, MEAN, random_head=column == RANDOM_IN_TEST)
             entries.append(Entry(NO_BLOCK, row, column, case, measurement, column.order, settings))
     caption = (
-        "Test accuracy (%) when the last layer starts a task from its meta-learned weights (regular) or at "
+        "Accuracy (%) when the last layer starts a task from its meta-learned weights (regular) or at "
         f"random: mean ± sample deviation over seeds. MAML++ with {HEAD_STEPS} inner steps, in training and "
         f"testing, unless labelled. {TRANSDUCTIVE}"
     )
@@ -72,9 +72,7 @@ def accuracy_table(runs: Runs, protocol: Protocol = "transductive") -> Layout:
     ]
     name = "table2" if protocol == "transductive" else f"table2_{protocol}"
     title = "Table 2. Accuracy" if protocol == "transductive" else f"Table 2, {protocol}. Accuracy"
-    caption = (
-        f"Test accuracy (%): median ± sample deviation over seeds. {ONE_STEP} {PROTOCOL_SENTENCES[protocol]}"
-    )
+    caption = f"Accuracy (%): median ± sample deviation over seeds. {ONE_STEP} {PROTOCOL_SENTENCES[protocol]}"
     return Layout(name, title, caption, "Model", "Dataset", entries, max, "column")
 
 
@@ -111,7 +109,7 @@ def further_accuracy_table(runs: Runs) -> Layout:
         for case, seeds in runs.by(Case.of).items()
     ]
     title = f"Table 5. Accuracy on {', '.join(map(dataset_name, runs.by_dataset()))}"
-    caption = f"Test accuracy (%): mean ± sample deviation over seeds. {ONE_STEP} {TRANSDUCTIVE}"
+    caption = f"Accuracy (%): mean ± sample deviation over seeds. {ONE_STEP} {TRANSDUCTIVE}"
     return Layout("table5", title, caption, "Shots", "Model", entries, max, "row")
 
 
@@ -130,7 +128,7 @@ def deviation_table(study: Study, runs: Runs) -> Layout:
         for steps, measurement in curve.items()
     ]
     caption = (
-        "The population deviation over seeds of test accuracy, in points, at each count of inner steps. "
+        "The population deviation over seeds of accuracy, in points, at each count of inner steps. "
         f"{how_steps_vary(study)} {TRANSDUCTIVE}"
     )
     title = "Table 6. Deviation by inner steps"

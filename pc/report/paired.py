@@ -1,0 +1,126 @@
+"""Intervals for runs that were scored on the same episodes. docs/audit.md derives them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import stats
+
+from pc.plan import Run
+from pc.records import Check, Protocol
+from pc.report.names import Heading, dataset_heading, dataset_name, ways_heading
+from pc.report.runs import Result, Runs
+
+LEVEL = 0.05  # the chance that any interval of a family misses
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+    seeds: int
+
+
+class Arena(NamedTuple):
+    """All that decides the episodes. Runs that share it can be compared episode by episode."""
+
+    dataset: str
+    ways: int
+    shots: int
+    queries: int
+    within_group: bool
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        task = run.settings.task
+        return cls(run.settings.dataset, task.ways, task.shots, task.queries, task.within_group)
+
+
+def arenas(runs: Runs) -> list[tuple[Heading, Runs]]:
+    """In order, each named in as few words as tell it from the others."""
+    groups, named = runs.by(Arena.of), []
+    for arena, group in groups.items():
+        alike = [other for other in groups if other[:3] == arena[:3]]
+        words = [dataset_name(arena.dataset), ways_heading(arena.ways, arena.shots).text]
+        if any(other.queries != arena.queries for other in alike):
+            words.append(f"{arena.queries} queries a class")
+        if any(other.within_group != arena.within_group for other in alike):
+            words.append("within a group" if arena.within_group else "across groups")
+        order = dataset_heading(arena.dataset), arena[1:4], not arena.within_group
+        named.append((Heading(order, ", ".join(words)), group))
+    return sorted(named, key=lambda pair: pair[0])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A quantity in each episode, for each finished seed."""
+
+    runs: Runs
+    by_seed: dict[int, np.ndarray]
+
+    @classmethod
+    def of(cls, runs: Runs, read: Callable[[Result], Sequence[float] | np.ndarray]) -> Self:
+        return cls(runs, {result.run.settings.seed: np.array(read(result)) for result in runs.finished})
+
+    @classmethod
+    def accuracy(
+        cls,
+        runs: Runs,
+        protocol: Protocol = "transductive",
+        steps: int | None = None,
+        random_head: bool = False,
+    ) -> Self:
+        def percent(result: Result) -> np.ndarray:
+            score = result.score(protocol, steps, random_head)
+            return 100 * np.array(score.correct) / score.queries
+
+        return cls.of(runs, percent)
+
+    @classmethod
+    def audited(cls, runs: Runs, check: Check) -> Self:
+        return cls.of(runs, lambda result: result.audited(check))
+
+    @property
+    def means(self) -> list[float]:
+        return [values.mean() for values in self.by_seed.values()]
+
+    def __sub__(self, other: "Sample") -> "Sample":
+        """On the seeds and episodes that both have. A seed fixes the training episodes, so it pairs too."""
+        pairs = {
+            seed: (own, other.by_seed[seed]) for seed, own in self.by_seed.items() if seed in other.by_seed
+        }
+        differences = {seed: own[: len(theirs)] - theirs[: len(own)] for seed, (own, theirs) in pairs.items()}
+        return Sample(Runs.union([self.runs, other.runs]), differences)
+
+    def interval(self, family: int = 1) -> Interval | None:
+        return mean_interval(np.stack([*self.by_seed.values()]), family) if self.by_seed else None
+
+
+def mean_interval(values: np.ndarray, family: int = 1) -> Interval:
+    """For the mean over new seeds and new episodes of a (seed, episode) table, as one of `family` intervals.
+
+    With one seed it is for new episodes only.
+    """
+    seeds, episodes = values.shape
+    tail, mean = LEVEL / 2 / family, values.mean()
+    of_episodes, squared_margin = values.mean(0).var(ddof=1) / episodes, 0.0
+    if seeds > 1:
+        residuals = values - values.mean(0) - values.mean(1, keepdims=True) + mean
+        # Both margins hold this noise, so one of them gives it up.
+        shared = np.square(residuals).sum() / (seeds - 1) / (episodes - 1) / values.size
+        of_episodes = max(of_episodes - shared, 0)
+        squared_margin = stats.t.isf(tail, seeds - 1) ** 2 * values.mean(1).var(ddof=1) / seeds
+    # Each part has its own t, as Satterthwaite's single one covers too seldom with few seeds.
+    margin = math.sqrt(squared_margin + stats.t.isf(tail, episodes - 1) ** 2 * of_episodes)
+    return Interval(mean, mean - margin, mean + margin, seeds)
+
+
+def deviation_ratio(above: Sequence[float], below: Sequence[float], family: int = 1) -> Interval | None:
+    """The F interval for the ratio of two deviations over seeds."""
+    if (seeds := min(len(above), len(below))) < 2 or not np.ptp(below):
+        return None
+    tail, ratio = LEVEL / 2 / family, np.std(above, ddof=1) / np.std(below, ddof=1)
+    low, high = ratio / np.sqrt(stats.f.isf([tail, 1 - tail], len(above) - 1, len(below) - 1))
+    return Interval(float(ratio), low, high, seeds)

@@ -1,0 +1,73 @@
+"""What each score rests on: the same models, with one thing changed at a time."""
+
+from collections.abc import Iterator
+
+from scipy import stats
+
+from pc.records import PROTOCOLS, Check
+from pc.report.measurements import Measurement, Statistic, accuracy, audited
+from pc.report.names import Heading, dataset_name, model_heading
+from pc.report.paired import arenas
+from pc.report.runs import Case, Result, Runs
+from pc.report.tables.layout import Entry, Layout
+
+PERCENT, SHARE = Statistic("mean", 1, spread_decimals=1), Statistic("mean", 3, spread_decimals=3)
+COLUMNS: dict[Check, tuple[Heading, Statistic]] = {
+    "unbalanced": (Heading(2, "Unbalanced"), PERCENT),
+    "assigned": (Heading(3, "Assigned"), PERCENT),
+    "no_step": (Heading(4, "No step"), PERCENT),
+    "shuffled": (Heading(7, "Shuffled"), PERCENT),
+    "own_class": (Heading(8, "On own class"), SHARE),
+    "other_queries": (Heading(9, "On other queries"), SHARE),
+}
+GROUPINGS = {True: Heading(5, "Within a group"), False: Heading(6, "Across groups")}
+FALSE_ALARMS = 1e-3  # the chance that a study with no leak is said to have one
+CAPTION = (
+    "Accuracy (%), and shares of a query's attention: mean ± sample deviation over seeds. Every column but "
+    "Inductive classifies a task's queries together. Unbalanced: classes have unequal numbers of queries. "
+    "Assigned: the likeliest answers that give each class its equal share of queries, which is what knowing "
+    "the balance could gain. No step: before the inner loop. A group is an alphabet or the like. Shuffled: "
+    "the support labels are in random order, so it must be chance. On own class: attention on that "
+    "class's contextualiser."
+)
+
+
+def audit_table(runs: Runs) -> Layout:
+    entries = [
+        Entry(block, model_heading(case.model.without(*runs.shared_options())), column, case, measurement)
+        for block, group in arenas(runs)
+        for case, seeds in group.by(Case.of).items()
+        for column, measurement in _columns(seeds)
+    ]
+    leaks = [result.run.name for result in runs.finished if _leaks(result, len(runs.planned))]
+    alarm = [f"Above chance with shuffled labels, so the answers leak: {', '.join(leaks)}."] * bool(leaks)
+    duplicates = {dataset_name(r.run.settings.dataset): r.record.data.duplicates for r in runs.finished}
+    notes = [
+        *["With shuffled labels, no run is above chance."] * bool(runs.finished and not leaks),
+        *(
+            f"Images that {name} has in more than one split: {number:,}."
+            for name, number in duplicates.items()
+        ),
+    ]
+    shared = f" All with {', '.join(runs.shared_options())}." * bool(runs.shared_options())
+    return Layout("audit", "Audit", CAPTION + shared, "Model", "Check", entries, None, "row", alarm, notes)
+
+
+def _columns(seeds: Runs) -> Iterator[tuple[Heading, Measurement]]:
+    for order, protocol in enumerate(PROTOCOLS):
+        yield Heading(order, protocol.capitalize()), accuracy(seeds, PERCENT, protocol)
+    checks = {check for result in seeds.finished for check in result.evaluation.audit}
+    for check, (column, statistic) in COLUMNS.items():
+        if check in checks:
+            yield column, audited(seeds, statistic, check)
+    if "regrouped" in checks:
+        within = seeds.planned[0].settings.task.within_group
+        yield GROUPINGS[within], accuracy(seeds, PERCENT)
+        yield GROUPINGS[not within], audited(seeds, PERCENT, "regrouped")
+
+
+def _leaks(result: Result, runs: int) -> bool:
+    """An episode's accuracy varies no more than one guess does, so the binomial is a safe bound."""
+    shuffled = result.audited("shuffled")
+    most = stats.binom.isf(FALSE_ALARMS / runs, len(shuffled), 1 / result.run.settings.task.ways)
+    return sum(shuffled) / 100 > most + 1
