@@ -19,7 +19,7 @@ from pc.data.store import Store
 from pc.engine.evaluate import evaluate
 from pc.engine.executor import Loop
 from pc.methods.learner import initial_weights
-from pc.records import Exam
+from pc.records import Evaluation, Exam
 
 
 def audited(method, store, *assignments, **exam):
@@ -50,10 +50,9 @@ def test_the_assignment_is_the_likeliest_balanced_one(ways, each, seed):
 def test_unbalanced_queries_keep_their_labels_and_have_the_spread_of_dirichlet_shares():
     task, classes = small("protonet", "task.queries=5").task, random_store(SHAPE, 5, 400).manifest.classes
     usual = Episodes(classes, "test", task)
-    plentiful = Episodes(classes, "test", task.model_copy(update={"queries": 390}))
     counts = []
     for number in range(1500):
-        episode, twin = unbalanced(plentiful.draw(number), task, number), usual.draw(number)
+        episode, twin = unbalanced(usual.draw(number), task, number, np.arange(16) * 400), usual.draw(number)
         assert episode.rows[:6].tolist() == twin.rows[:6].tolist() and len({*episode.rows}) == 21
         assert (episode.rows // 400 == episode.rows[:6:2][episode.labels] // 400).all()
         counts.append(np.bincount(episode.labels[6:], minlength=3))
@@ -98,6 +97,12 @@ def test_the_audit_has_the_checks_that_apply_and_agrees_with_the_scores(method):
         assert means["no_step"] == pytest.approx(evaluation.scores[0].accuracy, abs=1e-4)
     if attends:
         assert means["own_class"] == pytest.approx(evaluation.attention["query"].own_class, abs=1e-4)
+
+
+def test_a_model_that_overflows_gets_no_credit_and_its_scores_can_be_read(tmp_path):
+    evaluation = audited("protocontext_head", noise_store(), "inner={rate: 1e30, steps: 5}", attention=True)
+    evaluation.write(tmp_path / "scores.json")
+    assert Evaluation.read(tmp_path / "scores.json").audit["assigned"] == [0] * 6
 
 
 def test_scoring_on_validation_classes_reads_no_test_image():

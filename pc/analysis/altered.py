@@ -13,12 +13,20 @@ def with_shuffled_labels(episode: Episode, task: TaskSettings, number: int) -> E
     return episode._replace(labels=labels)
 
 
-def unbalanced(plentiful: Episode, task: TaskSettings, number: int) -> Episode:
-    """Keep as many queries as the task has, with class shares from Dirichlet(2) (Veilleux et al., 2021)."""
-    support, uniform = task.ways * task.shots, np.random.default_rng(number).random
+def unbalanced(episode: Episode, task: TaskSettings, number: int, edges: np.ndarray) -> Episode:
+    """Draw as many queries anew, with class shares from Dirichlet(2) (Veilleux et al., 2021).
+
+    `edges` are the rows at which classes start or end, in order.
+    """
+    support, uniform = episode.rows[: task.ways * task.shots], np.random.default_rng(number).random
+    places = edges.searchsorted(support[:: task.shots], "right")
+    spare = [np.setdiff1d(np.arange(edges[place - 1], edges[place]), support) for place in places]
+    sizes = np.array([len(rows) for rows in spare])
+    rows, labels = np.concatenate(spare), np.arange(task.ways).repeat(sizes)
     shares = -np.log1p(-uniform((2, task.ways))).sum(0)
     # Each image waits an exponential time, and the first to arrive are a weighted sample.
-    waits = -np.log1p(-uniform(len(plentiful.rows) - support)) / shares[plentiful.labels[support:]]
-    kept = np.concatenate([np.arange(support), support + waits.argsort()[: task.ways * task.queries]])
-    by_image = ("rows", "labels", "turns", "distortions")
-    return plentiful._replace(**{name: getattr(plentiful, name)[kept] for name in by_image})
+    kept = (-np.log1p(-uniform(len(rows))) * (sizes / shares)[labels]).argsort()[: task.ways * task.queries]
+    return episode._replace(
+        rows=np.concatenate([support, rows[kept]]),
+        labels=np.concatenate([episode.labels[: len(support)], labels[kept]]),
+    )

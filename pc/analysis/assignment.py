@@ -5,10 +5,11 @@ from scipy.optimize import linear_sum_assignment
 
 
 def balanced_labels(logits: np.ndarray) -> np.ndarray:
-    """The likeliest labels for (query, class) logits that use each class equally often."""
-    each = len(logits) // logits.shape[1]
+    """The likeliest labels for (query, class) logits that use each class equally often.
+
+    A query whose logits overflowed gets -1, so that it is wrong here as in every other score.
+    """
+    each, finite = len(logits) // logits.shape[1], np.isfinite(logits).all(1)
     # A query's normaliser adds the same to every assignment, so logits serve as log-probabilities.
-    _, places = linear_sum_assignment(
-        np.nan_to_num(logits, posinf=0, neginf=0).repeat(each, 1), maximize=True
-    )
-    return places // each
+    _, places = linear_sum_assignment(np.where(finite[:, None], logits, 0).repeat(each, 1), maximize=True)
+    return np.where(finite, places // each, -1)

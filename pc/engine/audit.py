@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,8 +22,6 @@ from pc.methods.learner import Answer, Learner
 from pc.models.kernels import Kernels, Weights
 from pc.records import Exam
 from pc.settings import Settings
-
-_POOL = 4  # unbalanced queries come from up to this many times their number in each class
 
 
 class Auditor:
@@ -49,10 +48,9 @@ class Auditor:
         draws: dict[str, Callable[[int], Episode]] = {
             "shuffled": lambda number: with_shuffled_labels(self.usual.draw(number), task, number)
         }
-        pool = min(min(each.count for each in classes) - task.shots, _POOL * task.ways * task.queries)
-        if pool > task.queries:
-            plentiful = self._episodes(queries=pool)
-            draws["unbalanced"] = lambda number: unbalanced(plentiful.draw(number), task, number)
+        if any(each.count > task.shots + task.queries for each in classes):
+            edges = np.unique([(each.start, each.start + each.count) for each in classes])
+            draws["unbalanced"] = lambda number: unbalanced(self.usual.draw(number), task, number, edges)
         if len({each.group for each in classes}) > 1:
             with suppress(UserError):  # no group has enough classes for a task
                 draws["regrouped"] = self._episodes(within_group=not task.within_group).draw

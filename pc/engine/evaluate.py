@@ -84,7 +84,7 @@ def evaluate(
     ]
     maps: dict = {}
     if exam.attention:
-        for name, first_episode in executor.measure(heatmaps, [episodes.draw(start)]).items():
+        for name, first_episode in _joined([executor.measure(heatmaps, [episodes.draw(start)])]).items():
             example = first_episode[0].double().round(decimals=5).tolist()
             own, other = results[name].mean(0).tolist()
             maps[name] = AttentionMap(example=example, own_class=own, other_class=other)
@@ -93,7 +93,8 @@ def evaluate(
 
 
 def _joined(parts: Sequence[Measures]) -> Measures:
-    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    """An episode that overflowed counts as 0, since JSON has no NaN."""
+    return {name: torch.cat([part[name] for part in parts]).nan_to_num(0, 0, 0) for name in parts[0]}
 
 
 def _logits(learner: Learner, weights: Weights, task: Task, steps: Sequence[int]) -> Tensor:
