@@ -283,7 +283,7 @@ studies:
       baseline: {methods: [protonet], variants: [default, 15000_batches], reports: []}
       attention:
         methods: [protocontext_head]
-        variants: [15000_batches, default, attention_loss]
+        variants: [default, attention_loss, 15000_batches]
         reports: [attention]
       norm: {methods: [protocontext_head], variants: [norm_before_skip], reports: []}
       heads: &readings

@@ -1,16 +1,15 @@
 """The ProtoContext paper's claims, each as quantities that must lie on one side of a bound."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import NamedTuple
-
-import numpy as np
 
 from pc.plan import Study
 from pc.report.measurements import accuracy_by_steps
-from pc.report.names import METHODS, count, model_heading
-from pc.report.paired import Interval, Sample, deviation_ratio
+from pc.report.names import model_heading
+from pc.report.paired import Arena, Interval, Sample, deviation_ratio
 from pc.report.runs import Case, Runs
 from pc.report.tables.results import MEAN
 
@@ -18,61 +17,68 @@ HOLDS, FAILS, OPEN = "holds", "does not hold", "not enough evidence"
 SUBJECTS = ("protocontext_head", "protocontext_prototypes")
 BASELINES = ("protonet", "maml", "protomaml", "pca")
 NEAR_PEAK = 1.0  # points
-MOST_ON_QUERIES = 0.1  # of a query's attention
+NOTABLE_WEIGHT = 0.1  # of a query's attention
 
 
 class Condition(NamedTuple):
     quantity: str
     runs: Runs
-    interval: Callable[[int], Interval | None]  # given how many conditions the claim has
+    interval: Callable[[int], Interval | None]  # as one of so many
     bound: float = 0
     above: bool = True
     decimals: int = 1
+    telling: bool = True  # whether the runs show the effect that the claim is about
 
-    def verdict(self, family: int) -> str:
+    def margins(self, family: int) -> list[float]:
+        """How far the interval's ends lie on the claim's side of the bound. Empty if it cannot decide."""
         found = self.interval(family)
-        if found is None or found.seeds < 2 or self.runs.missing:
-            return OPEN
-        side = 1 if self.above else -1
-        worst, best = sorted(side * (end - self.bound) for end in (found.low, found.high))
-        return HOLDS if worst > 0 else FAILS if best <= 0 else OPEN
+        if found is None or found.seeds < 2 or self.runs.missing or not self.telling:
+            return []
+        return [end - self.bound if self.above else self.bound - end for end in (found.low, found.high)]
 
 
 def verdict(conditions: list[Condition]) -> str:
-    verdicts = {condition.verdict(len(conditions)) for condition in conditions}
-    return next(each for each in (FAILS, OPEN, HOLDS) if each in verdicts)
+    """One condition can refute a claim, so that needs a correction. To confirm it, all must agree."""
+    if any(max(condition.margins(len(conditions)), default=0) < 0 for condition in conditions):
+        return FAILS
+    return HOLDS if all(min(condition.margins(1), default=0) > 0 for condition in conditions) else OPEN
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The runs of one arena, by method, that no variant sets apart."""
+    """Each method's plainest model, among runs with one arena and one backbone."""
 
+    arena: Arena
     plain: dict[str, Runs]
+    names: dict[str, str]
     curves: dict[str, dict[int, Sample]]  # accuracy by inner steps
     random_heads: dict[Case, Runs]
-    one_shot: bool
 
     @classmethod
     def of(cls, study: Study, runs: Runs) -> "Evidence":
-        shared = tuple(runs.shared_options())
-        runs = runs.where(lambda run: run.options == shared)
-        plain = {
-            case.model.method: seeds for case, seeds in runs.by(Case.of).items() if case.model.steps is None
-        }
+        cases, by_steps = runs.by(Case.of), accuracy_by_steps(study, runs, MEAN)
+        plainest: dict[str, Case] = {}
+        for case in sorted(cases, key=lambda case: (len(case.model.options), case.model.steps is not None)):
+            plainest.setdefault(case.model.method, case)
         curves = {
-            case.model.method: {steps: Sample.accuracy(at.runs, steps=steps) for steps, at in curve.items()}
-            for case, curve in accuracy_by_steps(study, runs, MEAN).items()
-            if case.model.steps is None and len(curve) > 1 and 1 in curve
+            method: {steps: Sample.accuracy(at.runs, steps=steps) for steps, at in by_steps[case].items()}
+            for method, case in plainest.items()
+            if by_steps.get(case, {}).keys() > {1}
         }
-        random_heads = runs.where(lambda run: run.exam.random_head and not run.settings.attention).by(Case.of)
-        return cls(plain, curves, random_heads, any(case.shots == 1 for case in runs.by(Case.of)))
+        return cls(
+            Arena.of(runs.planned[0]),
+            {method: cases[case] for method, case in plainest.items()},
+            {method: model_heading(case.model).text for method, case in plainest.items()},
+            curves,
+            runs.where(lambda run: run.exam.random_head and not run.settings.attention).by(Case.of),
+        )
 
     def baselines(self) -> Iterator[tuple[str, Runs]]:
-        return ((METHODS[method], self.plain[method]) for method in BASELINES if method in self.plain)
+        return ((self.names[method], self.plain[method]) for method in BASELINES if method in self.plain)
 
 
 def _better(evidence: Evidence, method: str) -> Iterator[Condition]:
-    for name, baseline in evidence.baselines() if evidence.one_shot else ():
+    for name, baseline in evidence.baselines() if evidence.arena.shots == 1 else ():
         lead = Sample.accuracy(evidence.plain[method]) - Sample.accuracy(baseline)
         yield Condition(f"Lead over {name}", lead.runs, lead.interval)
 
@@ -85,34 +91,36 @@ def _near_peak(evidence: Evidence, method: str) -> Iterator[Condition]:
 
 
 def _overfits_less(evidence: Evidence, method: str) -> Iterator[Condition]:
-    def fall(curve: dict[int, Sample]) -> Sample:
-        return max(curve.values(), key=lambda sample: np.mean(sample.means or [0])) - curve[max(curve)]
-
-    for baseline in ("maml", "protomaml") if evidence.one_shot else ():
+    for baseline in ("maml", "protomaml") if evidence.arena.shots == 1 else ():
         if {method, baseline} <= evidence.curves.keys():
-            extra = fall(evidence.curves[baseline]) - fall(evidence.curves[method])
-            last = count(max(evidence.curves[method]), "step")
-            yield Condition(
-                f"Further fall of {METHODS[baseline]}, peak to {last}", extra.runs, extra.interval
-            )
+            curves = evidence.curves[baseline], evidence.curves[method]
+            last = min(map(max, curves))
+            theirs, own = (curve[1] - curve[last] for curve in curves)
+            falls, extra = max(sum(theirs.means), sum(own.means)) > 0, theirs - own
+            quantity = f"Further fall of {evidence.names[baseline]} from 1 to {last} steps"
+            quantity += " (neither falls)" * bool(extra.by_seed and not falls)
+            yield Condition(quantity, extra.runs, extra.interval, telling=falls)
 
 
 def _tighter(evidence: Evidence, method: str) -> Iterator[Condition]:
     if "protomaml" in evidence.plain:
         wider, own = (Sample.audited(evidence.plain[each], "angle") for each in ("protomaml", method))
         excess = wider - own
-        yield Condition("Wider angle of ProtoMAML++", excess.runs, excess.interval, decimals=3)
+        yield Condition(
+            f"Wider angle of {evidence.names['protomaml']}", excess.runs, excess.interval, decimals=3
+        )
 
 
 def _diagonal(evidence: Evidence, method: str) -> Iterator[Condition]:
-    own, other = (Sample.audited(evidence.plain[method], check) for check in ("own_class", "other_class"))
-    excess = own - other - other
-    yield Condition("Weight on its own class, less twice another's", excess.runs, excess.interval, decimals=3)
+    runs = evidence.plain[method]
+    own, other = Sample.audited(runs, "own_class"), Sample.audited(runs, "other_class")
+    yield Condition("Weight on its own class", runs, own.interval, NOTABLE_WEIGHT, decimals=3)
+    yield Condition("That, less twice another class's", runs, (own - other - other).interval, decimals=3)
 
 
 def _queries_apart(evidence: Evidence, method: str) -> Iterator[Condition]:
     weight = Sample.audited(evidence.plain[method], "other_queries")
-    yield Condition("Weight on other queries", weight.runs, weight.interval, MOST_ON_QUERIES, False, 3)
+    yield Condition("Weight on other queries", weight.runs, weight.interval, NOTABLE_WEIGHT, False, 3)
 
 
 def _steadier(evidence: Evidence, method: str) -> Iterator[Condition]:
@@ -122,26 +130,40 @@ def _steadier(evidence: Evidence, method: str) -> Iterator[Condition]:
         yield Condition(f"Deviation of {name}, as a multiple", Runs.union([own.runs, baseline]), ratio, 1)
 
 
+def _tasks(datasets: Iterable[str], *shots: int) -> set[tuple[str, int]]:
+    return set(product(datasets, shots or (1, 5)))
+
+
+FOUR = ("omniglot", "mini_imagenet", "tiered_imagenet", "aircraft")
+# Each claim's conditions, and the datasets and shots that the paper makes it for.
 OF_PROTOCONTEXT = {
-    "Better at 1-shot": _better,
-    "Near its peak after one step": _near_peak,
-    "Overfits less with more steps": _overfits_less,
-    "Tighter classes": _tighter,
-    "Diagonal attention": _diagonal,
-    "Queries ignore each other": _queries_apart,
-    "Lower variance": _steadier,
+    "Better at 1-shot": (_better, _tasks([*FOUR, "quickdraw"])),
+    "Near its peak after one step": (_near_peak, _tasks(FOUR) - {("mini_imagenet", 5)}),
+    "Overfits less with more steps": (_overfits_less, _tasks(["tiered_imagenet"])),
+    "Tighter classes": (_tighter, _tasks(FOUR, 5)),
+    "Diagonal attention": (_diagonal, _tasks(["omniglot"])),
+    "Queries ignore each other": (_queries_apart, _tasks(["omniglot"])),
+    "Lower variance": (_steadier, _tasks(FOUR)),
 }
-HEAD_MATTERS = "The head's initialisation matters"
+HEAD_MATTERS, HEAD_TASKS = "The head's initialisation matters", _tasks(["mini_imagenet"])
 CLAIMS = (*OF_PROTOCONTEXT, HEAD_MATTERS)
 
 
-def claims(evidence: Evidence) -> Iterator[tuple[str, str, list[Condition]]]:
-    """Each claim that these runs can test, with the model that it is about."""
-    for claim, conditions_of in OF_PROTOCONTEXT.items():
+class Claim(NamedTuple):
+    text: str
+    model: str
+    conditions: list[Condition]
+    made_here: bool  # by the paper, for this dataset and count of shots
+
+
+def claims(evidence: Evidence) -> Iterator[Claim]:
+    """Each claim that these runs can test."""
+    task = evidence.arena.dataset, evidence.arena.shots
+    for text, (conditions_of, tasks) in OF_PROTOCONTEXT.items():
         for method in SUBJECTS:
             if method in evidence.plain and (conditions := list(conditions_of(evidence, method))):
-                yield claim, METHODS[method], conditions
+                yield Claim(text, evidence.names[method], conditions, task in tasks)
     for case, seeds in evidence.random_heads.items():
         loss = Sample.accuracy(seeds) - Sample.accuracy(seeds, random_head=True)
         condition = Condition("Loss from a random head at test time", seeds, loss.interval)
-        yield HEAD_MATTERS, model_heading(case.model).text, [condition]
+        yield Claim(HEAD_MATTERS, model_heading(case.model).text, [condition], task in HEAD_TASKS)

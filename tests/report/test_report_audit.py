@@ -8,6 +8,8 @@ from pc.config import load_params
 from pc.plan import plan
 from pc.report.build import write_report
 from pc.report.claims import CLAIMS
+from pc.report.published import paper
+from pc.report.runs import Case
 
 GRIDS = {
     "main": {"methods": ["protonet", "maml", "protomaml", "protocontext_head"], "reports": ["steps"]},
@@ -26,13 +28,13 @@ def as_claimed(run):
 def the_opposite(run):
     seed = run.settings.seed
     if run.settings.method == "protocontext_head":
-        finish(run, lambda steps, *_: (60 if steps == 5 else 50) + seed, 0.5)
+        finish(run, lambda steps, *_: (60 if steps == 5 else 50 - steps) + seed, 0.5)
     else:
         finish(run, lambda steps, protocol, random_head: 70 + seed / 100 + random_head, 0.2)
 
 
 def verdicts(study):
-    return {row[0]: row[2] for row in texts(tables_of(study)["claims"]) if row[0]}
+    return {row[0].rstrip("*"): row[2] for row in texts(tables_of(study)["claims"]) if row[0]}
 
 
 @pytest.mark.parametrize(
@@ -64,6 +66,33 @@ def test_a_claim_stays_open_while_a_run_is_missing_and_untested_ones_are_named()
     assert "no runs for: Near its peak" in tables_of(study)["claims"].notes[-1]
 
 
+def test_the_papers_own_numbers_would_confirm_its_lead():
+    study = plan_study({"main": {"methods": ["protonet", "maml", "protomaml", "pca", "protocontext_head"]}})
+    for run in study.runs:
+        median, deviation = paper().number("table2", Case.of(run))
+        finish(run, median + deviation * (run.settings.seed - 1))
+    assert verdicts(study)["Better at 1-shot"] == "holds"
+
+
+def test_overfitting_is_left_open_if_no_model_overfits():
+    study = plan_study(GRIDS)
+    for run in study.runs:
+        slope = 1 if run.settings.attention else 3
+        finish(run, lambda steps, *_, slope=slope: 50 + slope * steps)
+    assert verdicts(study)["Overfits less with more steps"] == "not enough evidence"
+
+
+@pytest.mark.parametrize("layer", [{"inner": {"steps": 5}}, {"inner": {"rate": 0.4}}])
+def test_claims_name_an_unusual_model_and_mark_what_the_paper_does_not_claim(layer):
+    study = plan_study(GRIDS, set=layer, datasets=["aircraft"])
+    models = {row[0]: row[1] for row in texts(tables_of(study)["claims"])}
+    assert models["Better at 1-shot"] == models["Diagonal attention*"]
+    assert models["Better at 1-shot"] in (
+        "ProtoContext (Head) [5 steps]",
+        "ProtoContext (Head) [inner.rate=0.4]",
+    )
+
+
 def test_paired_differences_by_hand():
     study = plan_study({"main": {"methods": ["protonet", "maml", "pca"]}})
     accuracies = {"protonet": (70, 80, 90), "maml": (59, 70, 81), "pca": (71, 80, 92)}
@@ -80,16 +109,19 @@ def test_only_runs_on_the_same_episodes_are_paired_and_lengths_are_matched():
     variants = ["default", "across_alphabets", "15000_batches"]
     study = plan_study({"main": {"methods": ["protonet", "maml"], "variants": variants}})
     rows = [(title, row[0].text, row[1].text) for title, row in tables_of(study)["paired"].rows()]
-    within, across = (f"Omniglot, 20-way 1-shot, {how}" for how in ("within a group", "across groups"))
+    within, across = (
+        f"Omniglot, 20-way 1-shot, {how}" for how in ("within a group", "across groups, across_alphabets")
+    )
     assert rows == [
         (within, "Prototypical Networks [15000_batches]", "Prototypical Networks"),
         (within, "MAML++", "Prototypical Networks"),
         (within, "MAML++ [15000_batches]", "Prototypical Networks [15000_batches]"),
+        (within, "MAML++ [15000_batches]", "MAML++"),
         (across, "MAML++", "Prototypical Networks"),
     ]
 
 
-@pytest.mark.parametrize(("shuffled", "leaks"), [(5.4, False), (12, True)])
+@pytest.mark.parametrize(("shuffled", "leaks"), [(5, False), (6, True)])
 def test_the_audit_places_each_check_and_names_a_leak(shuffled, leaks):
     study = plan_study({"main": {"methods": ["protocontext_head"]}}, seeds=[0])
     checks = {"unbalanced": 68, "assigned": 80, "no_step": 66, "regrouped": 88, "shuffled": shuffled}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from scipy import stats
 
 from pc.records import PROTOCOLS, Check
@@ -22,6 +23,7 @@ COLUMNS: dict[Check, tuple[Heading, Statistic]] = {
 }
 GROUPINGS = {True: Heading(5, "Within a group"), False: Heading(6, "Across groups")}
 FALSE_ALARMS = 1e-3  # the chance that a study with no leak is said to have one
+FEWEST_EPISODES, ROUNDING = 30, 1e-3  # for that test
 CAPTION = (
     "Accuracy (%), and shares of a query's attention: mean ± sample deviation over seeds. Every column but "
     "Inductive classifies a task's queries together. Unbalanced: classes have unequal numbers of queries. "
@@ -39,11 +41,12 @@ def audit_table(runs: Runs) -> Layout:
         for case, seeds in group.by(Case.of).items()
         for column, measurement in _columns(seeds)
     ]
-    leaks = [result.run.name for result in runs.finished if _leaks(result, len(runs.planned))]
+    tested = [result for result in runs.finished if result.run.exam.episodes >= FEWEST_EPISODES]
+    leaks = [result.run.name for result in tested if _leaks(result, len(runs.planned))]
     alarm = [f"Above chance with shuffled labels, so the answers leak: {', '.join(leaks)}."] * bool(leaks)
     duplicates = {dataset_name(r.run.settings.dataset): r.record.data.duplicates for r in runs.finished}
     notes = [
-        *["With shuffled labels, no run is above chance."] * bool(runs.finished and not leaks),
+        *["With shuffled labels, no run is significantly above chance."] * bool(tested and not leaks),
         *(
             f"Images that {name} has in more than one split: {number:,}."
             for name, number in duplicates.items()
@@ -67,7 +70,6 @@ def _columns(seeds: Runs) -> Iterator[tuple[Heading, Measurement]]:
 
 
 def _leaks(result: Result, runs: int) -> bool:
-    """An episode's accuracy varies no more than one guess does, so the binomial is a safe bound."""
-    shuffled = result.audited("shuffled")
-    most = stats.binom.isf(FALSE_ALARMS / runs, len(shuffled), 1 / result.run.settings.task.ways)
-    return sum(shuffled) / 100 > most + 1
+    shuffled, chance = np.array(result.audited("shuffled")), 100 / result.run.settings.task.ways
+    margin = stats.t.isf(FALSE_ALARMS / runs, len(shuffled) - 1) * stats.sem(shuffled)
+    return shuffled.mean() > chance + margin + ROUNDING
