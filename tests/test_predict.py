@@ -74,7 +74,8 @@ def test_an_answer_depends_on_no_other_query_and_on_no_name_or_order(method):
     second = model.adapt({name: images[::-1] for name, images in zip("xyz", support[::-1], strict=True)})
     together = [[*each.probabilities.values()] for each in first.predict(queries)]
     alone = [[*next(second.predict(query)).probabilities.values()][::-1] for query in queries]
-    assert together == alone and len({*map(tuple, together)}) == 5
+    np.testing.assert_allclose(together, alone, rtol=1e-4)  # a matrix product rounds by a row's place
+    assert len({*map(tuple, together)}) == 5
 
 
 def test_a_messy_folder_gives_the_labels_of_its_clean_twin(command, tmp_path):

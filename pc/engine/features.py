@@ -42,7 +42,7 @@ class Embedder:
         self.cores = Cores(device.type == "cpu")
 
     def __call__(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        """All batches have one size, so that not even rounding depends on an image's company."""
+        """All batches have one size, so that the number of images does not choose the kernels."""
         features = self._features
 
         def embed(first: int) -> np.ndarray:

@@ -21,7 +21,7 @@ from pc.progress import console
 if TYPE_CHECKING:
     from pc.prediction.model import Model
 
-BATCH = MAX_BATCH  # always, so that not even rounding depends on the other queries
+BATCH = MAX_BATCH  # always, so that the number of queries does not choose the kernels
 # Leaving one out repeats the work on all the others. These bound that work, in images.
 _TRIAL_BUDGET = {"features": 250_000, "pixels": 5_000}
 _FEWEST_TRIALS = 5

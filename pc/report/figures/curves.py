@@ -82,5 +82,5 @@ def _mean_history(seeds: Runs) -> pd.DataFrame:
 
 def _draw_curve(axes: Axes, curve: "pd.Series[float]", style: dict[str, Any]) -> None:
     axes.plot(curve, markevery=max(1, len(curve) // MARKERS_PER_LINE), linewidth=1, **style)
-    axes.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

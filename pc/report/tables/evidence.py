@@ -27,7 +27,8 @@ ELSEWHERE_NOTE = (
 
 
 def paired_table(study: Study, runs: Runs) -> Table | None:
-    protocol: Protocol = "transductive" if study.settings.paper == "protocontext" else "inductive"
+    first_paper = study.settings.paper == "protocontext"
+    protocol: Protocol = "transductive" if first_paper else "inductive"
     if study.settings.retrain:  # a row for each count of steps would widen every interval
         runs = runs.where(lambda run: run.settings.steps <= 1 or run.reports != {"steps"})
     blocks = []
@@ -40,7 +41,7 @@ def paired_table(study: Study, runs: Runs) -> Table | None:
         "Each model's accuracy minus a baseline's, in points, on the same episodes and seeds. The intervals "
         "allow for both, and those of a block hold together with 95% confidence. The baselines are the "
         "study's first model with as many training batches, and the first model of the same method. "
-        f"{PROTOCOL_SENTENCES[protocol]} {training(runs)}"
+        f"{PROTOCOL_SENTENCES[protocol] if first_paper else 'Inductive protocol.'} {training(runs)}"
     )
     header = ["Model", "Baseline", "Difference", "Interval", "Seeds", "Finding"]
     return Table(
