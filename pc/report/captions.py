@@ -20,11 +20,9 @@ def training(runs: Runs) -> str:
         trained = [s.train for s in settings if s.train.iterations]
         batches, size = either(t.iterations for t in trained), either(t.tasks for t in trained)
         length = f"trained for {batches} batches of size {size}" if trained else "not trained"
-        scored = "tested" if group.planned[0].exam.split == "test" else "validated"
-        facts = (
-            f"{either(s.task.ways for s in settings)}-way, {length}, "
-            f"{scored} on {either(s.test.episodes for s in settings)} episodes"
-        )
+        episodes, on_test = either(s.test.episodes for s in settings), group.planned[0].exam.split == "test"
+        scored = f"tested on {episodes} episodes" if on_test else f"scored on {episodes} validation episodes"
+        facts = f"{either(s.task.ways for s in settings)}-way, {length}, {scored}"
         datasets.setdefault(facts, []).append(dataset_name(dataset))
     return " ".join(f"{', '.join(names)}: {facts}." for facts, names in datasets.items())
 
