@@ -57,13 +57,11 @@ def write_report(study: Study) -> None:
 
 def make_tables(study: Study, runs: Runs) -> list[Compared]:
     """The tables that the study has planned runs for."""
-    first_paper = study.settings.paper == "protocontext"
-    papers = (
-        _first_papers(study, runs)
-        if first_paper
-        else _tabulate(study, enhanced_layouts(runs), enhanced_reference)
-    )
-    evidence = [claims_table(study, runs) if first_paper else None, paired_table(study, runs)]
+    if study.settings.paper == "protocontext":
+        papers, claims = _first_papers(study, runs), claims_table(study, runs)
+    else:
+        papers, claims = _tabulate(study, enhanced_layouts(runs), enhanced_reference), None
+    evidence = [claims, paired_table(study, runs)]
     audit = _tabulate(study, [audit_table(runs)], lambda layout: None)
     return [*papers, *(Compared(table) for table in evidence if table), *audit]
 

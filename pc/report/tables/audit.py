@@ -35,8 +35,9 @@ CAPTION = (
 
 
 def audit_table(runs: Runs) -> Layout:
+    shared = runs.shared_options()
     entries = [
-        Entry(block, model_heading(case.model.without(*runs.shared_options())), column, case, measurement)
+        Entry(block, model_heading(case.model.without(*shared)), column, case, measurement)
         for block, group in arenas(runs)
         for case, seeds in group.by(Case.of).items()
         for column, measurement in _columns(seeds)
@@ -52,8 +53,8 @@ def audit_table(runs: Runs) -> Layout:
             for name, number in duplicates.items()
         ),
     ]
-    shared = f" All with {', '.join(runs.shared_options())}." * bool(runs.shared_options())
-    return Layout("audit", "Audit", CAPTION + shared, "Model", "Check", entries, None, "row", alarm, notes)
+    caption = CAPTION + f" All with {', '.join(shared)}." * bool(shared)
+    return Layout("audit", "Audit", caption, "Model", "Check", entries, None, "row", alarm, notes)
 
 
 def _columns(seeds: Runs) -> Iterator[tuple[Heading, Measurement]]:

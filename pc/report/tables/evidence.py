@@ -34,7 +34,8 @@ def paired_table(study: Study, runs: Runs) -> Table | None:
     blocks = []
     for heading, group in arenas(runs):
         title = ", ".join([heading.text, *group.shared_options()])
-        blocks += [Block(title, rows)] if (rows := [*_paired_rows(group, protocol)]) else []
+        if rows := [*_paired_rows(group, protocol)]:
+            blocks.append(Block(title, rows))
     if not blocks:
         return None
     caption = (
@@ -69,30 +70,22 @@ def _paired_rows(runs: Runs, protocol: Protocol) -> Iterator[list[Cell]]:
             _estimate_cell(found, difference.runs, "+z.1f"),
             _interval_cell(found, "+z.1f"),
             Cell(str(len(difference.by_seed))),
-            Cell(
-                ABSENT
-                if not found
-                else "higher"
-                if found.low > 0
-                else "lower"
-                if found.high < 0
-                else "unclear"
-            ),
+            Cell(_finding(found) if found else ABSENT),
         ]
 
 
+def _finding(difference: Interval) -> str:
+    if difference.low > 0:
+        return "higher"
+    return "lower" if difference.high < 0 else "unclear"
+
+
 def claims_table(study: Study, runs: Runs) -> Table | None:
-    tested = {
-        heading.text: found
-        for heading, group in arenas(runs)
-        if (
-            found := [
-                claim
-                for alike in group.by(lambda run: run.settings.backbone.name).values()
-                for claim in claims(Evidence.of(study, alike))
-            ]
-        )
-    }
+    tested: dict[str, list[Claim]] = {}
+    for heading, group in arenas(runs):
+        for alike in group.by(lambda run: run.settings.backbone.name).values():
+            for claim in claims(Evidence.of(study, alike)):
+                tested.setdefault(heading.text, []).append(claim)
     if not tested:
         return None
     blocks = [
