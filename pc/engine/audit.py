@@ -14,6 +14,7 @@ from pc.analysis.similarity import mean_angle
 from pc.data.episodes import Episode, Episodes, Task
 from pc.data.store import Store
 from pc.engine import schedules
+from pc.engine.answers import Answers, Question, answer_all
 from pc.engine.executor import Loop, Measures
 from pc.engine.trainer import split_episodes
 from pc.errors import UserError
@@ -23,6 +24,9 @@ from pc.models.kernels import Kernels, Weights
 from pc.records import Exam
 from pc.settings import Settings
 
+_PREFIX = "audit "
+_NO_STEP: Question = (0, "transductive")
+
 
 class Auditor:
     def __init__(
@@ -31,10 +35,25 @@ class Auditor:
         self.settings, self.members, self.executor = settings, members, executor
         self.store, self.split = store, exam.split
         self.usual, self.alterations = self._episodes(), self._alterations()
+        self.trained: Question = (settings.steps, "transductive")
+        self.questions = {_NO_STEP, self.trained}
 
-    def __call__(self, numbers: range) -> Measures:
-        """Each `records.Check` that applies, for each of these episodes."""
-        found = self.executor.measure(self._inspect, [self.usual.draw(number) for number in numbers])
+    def inspect(self, learner: Learner, task: Task, answers: Answers) -> Measures:
+        """What can be read from the test's own answers, which must cover `questions`."""
+        answer = answers[self.trained]
+        found = {"logits": answer.logits, "labels": task.query_targets.argmax(1)}
+        found["angle"] = self._angle(learner, task)
+        if self.settings.steps:
+            found["no_step"] = _percent(answers[_NO_STEP], task)
+        if answer.attention is not None:
+            own, other = on_own_and_other_class(answer.attention, task.query_targets)
+            queries = on_other_samples(answer.attention, len(task.queries))
+            found |= {"own_class": own, "other_class": other, "other_queries": queries}
+        return {_PREFIX + name: value for name, value in found.items()}
+
+    def checks(self, numbers: range, measured: Measures) -> Measures:
+        """Each `records.Check` that applies. `measured` holds what `inspect` found in these episodes."""
+        found = {name.removeprefix(_PREFIX): measured[name] for name in measured if name.startswith(_PREFIX)}
         logits, labels = found.pop("logits").numpy(), found.pop("labels").numpy()
         right = [(balanced_labels(each) == truth).mean() for each, truth in zip(logits, labels, strict=True)]
         found["assigned"] = 100 * torch.tensor(right)
@@ -61,34 +80,10 @@ class Auditor:
         return split_episodes(self.settings.model_copy(update={"task": task}), self.store, self.split)
 
     def _score(self, kernels: Kernels, task: Task) -> Measures:
-        (answer,) = self._answers(self._learner(kernels), task, [self.settings.steps])
-        return {"accuracy": _percent(answer, task)}
-
-    def _inspect(self, kernels: Kernels, task: Task) -> Measures:
-        learner, steps = self._learner(kernels), self.settings.steps
-        *before, answer = self._answers(learner, task, [0, steps])
-        found = {"logits": answer.logits, "labels": task.query_targets.argmax(1)}
-        found["angle"] = self._angle(learner, task)
-        if before:
-            found["no_step"] = _percent(before[0], task)
-        if answer.attention is not None:
-            own, other = on_own_and_other_class(answer.attention, task.query_targets)
-            queries = on_other_samples(answer.attention, len(task.queries))
-            found |= {"own_class": own, "other_class": other, "other_queries": queries}
-        return found
-
-    def _answers(self, learner: Learner, task: Task, steps: Sequence[int]) -> list[Answer]:
-        """After each count of steps: the members' mean logits, with the first member's attention."""
-
-        def of_member(weights: Weights) -> list[Answer]:
-            support, queries = learner.backbone.prepare(weights, task.support, task.queries)
-            states = enumerate(learner.adapt(weights, support, task, max(steps)))
-            return [learner.answer(state, queries) for step, state in states if step in steps]
-
-        return [
-            answers[0]._replace(logits=torch.stack([answer.logits for answer in answers]).mean(0))
-            for answers in zip(*map(of_member, self.members), strict=True)
-        ]
+        attention_loss = schedules.attention_loss(self.settings, self.settings.train.iterations)
+        learner = Learner(self.settings, self.store.manifest.data.shape, kernels, attention_loss)
+        answers = answer_all(learner, self.members, task, [self.trained])
+        return {"accuracy": _percent(answers[self.trained], task)}
 
     def _angle(self, learner: Learner, task: Task) -> Tensor:
         images, targets, weights = task.support, task.support_targets, self.members[0]
@@ -96,10 +91,6 @@ class Auditor:
             images, targets = torch.cat([images, task.queries]), torch.cat([targets, task.query_targets])
         (prepared,) = learner.backbone.prepare(weights, images)
         return mean_angle(learner.features(weights, 0, prepared)[0], targets)
-
-    def _learner(self, kernels: Kernels) -> Learner:
-        attention_loss = schedules.attention_loss(self.settings, self.settings.train.iterations)
-        return Learner(self.settings, self.store.manifest.data.shape, kernels, attention_loss)
 
 
 def _percent(answer: Answer, task: Task) -> Tensor:

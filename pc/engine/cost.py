@@ -18,7 +18,7 @@ from pc.settings import AugmentSettings, HeadSettings, Settings
 
 _FORWARD_SHARE = 0.4  # of a forward and backward pass
 _START_SECONDS = 3
-_AUDIT_PASSES = 4.5
+_AUDIT_PASSES = 3.5
 _NEAREST_PROTOTYPE = HeadSettings(start="prototypes", xavier=False, gradient=True, pca_threshold=0)
 
 

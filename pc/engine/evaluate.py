@@ -1,4 +1,4 @@
-"""Score a model on unseen classes. Every step count and both protocols are read off one inner loop."""
+"""Score a model on unseen classes."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,6 +10,7 @@ from pc.analysis.similarity import mean_angle
 from pc.data.episodes import Task
 from pc.data.store import Store
 from pc.engine import schedules
+from pc.engine.answers import answer_all
 from pc.engine.audit import Auditor
 from pc.engine.executor import Loop, Measures
 from pc.engine.trainer import split_episodes
@@ -39,12 +40,22 @@ def evaluate(
             update={"head": settings.head.model_copy(update={"start": "random"})}
         )
 
+    auditor = Auditor(settings, members, store, exam, executor) if exam.audit else None
+    questions = [(steps, protocol) for steps in exam.steps for protocol in PROTOCOLS]
+
     def measure(kernels: Kernels, task: Task) -> Measures:
         measures = {}
         for random_head, each in by_head.items():
-            learner = Learner(each, shape, kernels, attention_loss)
-            logits = torch.stack([_logits(learner, weights, task, exam.steps) for weights in members])
-            measures[f"correct {random_head}"] = losses.correct(logits.mean(0), task.query_targets)
+            learner, auditing = (
+                Learner(each, shape, kernels, attention_loss),
+                None if random_head else auditor,
+            )
+            answers = answer_all(
+                learner, members, task, {*questions, *(auditing.questions if auditing else ())}
+            )
+            logits = torch.stack([answers[question].logits for question in questions])
+            measures[f"correct {random_head}"] = losses.correct(logits, task.query_targets)
+            measures |= auditing.inspect(learner, task, answers) if auditing else {}
         if exam.similarity:
             (support,) = learner.backbone.prepare(members[0], task.support)
             measures["angle"] = mean_angle(learner.features(members[0], 0, support)[0], task.support_targets)
@@ -58,14 +69,13 @@ def evaluate(
         return {name: sorted_by_class(*seen) for name, seen in passes.items()}
 
     episodes = split_episodes(settings, store, exam.split, exam.random_head)
-    auditor = Auditor(settings, members, store, exam, executor) if exam.audit else None
     # The first validation episodes chose the checkpoint, so they would flatter it.
     start = MAX_EPISODES if exam.split == "val" else 0
     parts, audits = [], []
     for first in range(start, start + exam.episodes, _EPISODES_AT_A_TIME):
         numbers = range(first, min(first + _EPISODES_AT_A_TIME, start + exam.episodes))
         parts.append(executor.measure(measure, [episodes.draw(number) for number in numbers]))
-        audits.append(auditor(numbers) if auditor else {})
+        audits.append(auditor.checks(numbers, parts[-1]) if auditor else {})
         advance(len(numbers))
     results = _joined(parts)
     audit: dict = {name: each.double().round(decimals=5).tolist() for name, each in _joined(audits).items()}
@@ -76,11 +86,10 @@ def evaluate(
             protocol=protocol,
             random_head=random_head,
             queries=settings.task.ways * settings.task.queries,
-            correct=results[f"correct {random_head}"][:, row, column].tolist(),
+            correct=results[f"correct {random_head}"][:, column].tolist(),
         )
         for random_head in by_head
-        for row, steps in enumerate(exam.steps)
-        for column, protocol in enumerate(PROTOCOLS)
+        for column, (steps, protocol) in enumerate(questions)
     ]
     maps: dict = {}
     if exam.attention:
@@ -95,20 +104,6 @@ def evaluate(
 def _joined(parts: Sequence[Measures]) -> Measures:
     """An episode that overflowed counts as 0, since JSON has no NaN."""
     return {name: torch.cat([part[name] for part in parts]).nan_to_num(0, 0, 0) for name in parts[0]}
-
-
-def _logits(learner: Learner, weights: Weights, task: Task, steps: Sequence[int]) -> Tensor:
-    """(step count, protocol, query, class)."""
-    support, queries = learner.backbone.prepare(weights, task.support, task.queries)
-    return torch.stack(
-        [
-            torch.stack(
-                [learner.answer(each, queries).logits for each in (state, learner.inductive(state, support))]
-            )
-            for step, state in enumerate(learner.adapt(weights, support, task, max(steps)))
-            if step in steps
-        ]
-    )
 
 
 def _attention(learner: Learner, weights: Weights, task: Task) -> dict[str, tuple[Tensor, Tensor]]:
