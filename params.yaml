@@ -23,10 +23,15 @@ defaults:
     degrees: 0
     jitter: 0
     mixup: null  # alpha
+    affine: 0
+    elastic: 0
+    symmetries: false  # turn and mirror each task as a whole
   backbone:
     name: conv4
     filters: 48
     tune: all  # or blocks, last_block, none
+    centre: false  # move and scale each image by its ink
+    views: 1  # in testing, how many of a task's eight symmetries answer together
   head:
     start: learned
     xavier: true  # scale a prototype head as in appendix E; `signed` keeps its sign
@@ -34,7 +39,7 @@ defaults:
     pca_threshold: 0.3
     projection: null  # outputs of a linear layer after the backbone
     tune_projection: true
-    distance: euclidean  # or cosine, kl
+    distance: euclidean  # or cosine, kl, local
     scale: 1
   attention:
     contextualisers: prototypes
@@ -51,6 +56,8 @@ defaults:
   train:
     iterations: 50000
     tasks: 2  # per batch
+    ways: null  # of training tasks, in place of task.ways
+    muon: null  # a first rate for filters, which Muon then trains in place of Adam
     rate: 0.001
     final_rate: 0.00001
     halve_every: null  # a share of training; replaces the cosine
@@ -69,11 +76,12 @@ datasets:
     task: {queries: 2}
     backbone: {filters: 32}
     train: {iterations: 300, rate: 0.003, val_every: 100, val_episodes: 100}
-  omniglot:
+  omniglot: &omniglot
     task: {ways: 20, queries: 1, rotate: true}
     backbone: {filters: 64}
     inner: {anneal: 0.1}
     train: {tasks: 8}
+  omniglot_56: *omniglot
   mini_imagenet:
     inner: {rate: 0.01}
     train: {clamp: 10}
@@ -103,6 +111,7 @@ datasets:
 # Any model at huggingface.co/timm can be added. `size` is the side that images are resized to.
 backbones:
   conv4: {}
+  resnet: {stages: 3}
   efficientnet-b0:
     timm: efficientnet_b0.ra_in1k
     size: 224
@@ -199,6 +208,22 @@ variants:
   last_block: {backbone: {tune: last_block}, head: {projection: 64, tune_projection: false}}
   last_block_fc: {backbone: {tune: last_block}, head: {projection: 64, tune_projection: true}}
   all_blocks: {backbone: {tune: blocks}, head: {projection: 64, tune_projection: false}}
+  # The ingredients of the best model. Each variant takes the settings of the one that it extends.
+  28px:
+    backbone: {size: 28}
+    train: {iterations: 2000, tasks: 2, val_every: 1000, val_episodes: 200}
+  centred: {extends: 28px, backbone: {centre: true}}
+  symmetries: {extends: centred, task: {rotate: false}, augment: {symmetries: true}}
+  40_ways: {extends: symmetries, train: {ways: 40, tasks: 1}}
+  resnet_56px:
+    extends: 40_ways
+    backbone: {name: resnet, size: null}
+    head: {distance: cosine, scale: 40}
+    train: {rate: 0.006}
+  local: {extends: resnet_56px, head: {distance: local}}
+  muon: {extends: local, train: {muon: 0.04, weight_decay: 0.03}}
+  warps: {extends: muon, augment: {affine: 0.1, elastic: 0.03}}
+  4_views: {extends: warps, backbone: {views: 4}}
 
 # Each grid is datasets x methods x backbones x variants x shots x seeds. It takes from its study what it leaves out.
 studies:
@@ -291,6 +316,17 @@ studies:
         variants: [default, unscaled, signed, summed_loss]
         reports: []
       gradient: {<<: *readings, variants: [default, unscaled], set: {head: {gradient: true}}}
+
+  ingredients:
+    description: What each ingredient adds to Prototypical Networks, on validation alphabets.
+    paper: null
+    split: val
+    datasets: [omniglot_56]
+    grids:
+      ingredients:
+        methods: [protonet]
+        variants: [28px, centred, symmetries, 40_ways, resnet_56px, local, muon, warps, 4_views]
+        reports: [ladder]
 
   omniglot:
     description: The paper's Omniglot results, with its settings.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from pc.errors import UserError, describe, unknown
 from pc.hashing import PACKAGE
@@ -20,13 +20,22 @@ Layer = dict[str, Any]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]*$", max_length=60)]  # safe in paths and commands
 Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=60)]  # never in a path
 Device = Literal["auto", "cpu", "cuda"]
-Report = Literal["table1", "table2", "table3", "table5", "steps", "attention", "frozen", "episode"]
+Report = Literal[
+    "table1", "table2", "table3", "table5", "steps", "attention", "frozen", "episode", "ladder", "final"
+]
 Paper = Literal["protocontext", "enhanced-protonet"]
 
 PARAMS = Path("params.yaml")
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").exists() else PACKAGE.parent  # a wheel, or a checkout
 # What tells two models apart, unlike the length of their training.
-_LABELLED = ("augment", "backbone", "head", "attention", "inner", "train.ensemble", "train.start_from")
+_LABELLED = (
+    "augment",
+    "backbone",
+    "head",
+    "attention",
+    "inner",
+    *(f"train.{key}" for key in ("ensemble", "start_from", "ways", "muon")),
+)
 _OWN_HEAD: Layer = {"head": {"start": "prototypes"}, "attention": None, "inner": None}
 
 
@@ -73,7 +82,7 @@ class Grid(Section):
 
 class StudySettings(Section):
     description: str = ""
-    paper: Paper = "protocontext"  # whose tables it makes
+    paper: Paper | None = "protocontext"  # whose tables it makes
     demo: bool = False
     download: bool = True
     retrain: bool = False
@@ -102,6 +111,20 @@ class Params(Section):
     backbones: dict[Name, Layer]
     variants: dict[Label, Layer]
     studies: dict[Name, StudySettings]
+
+    @field_validator("variants")
+    @classmethod
+    def _extended(cls, variants: dict[str, Layer]) -> dict[str, Layer]:
+        """A variant takes the settings of the one that it `extends`."""
+
+        def whole(name: str, through: tuple[str, ...]) -> Layer:
+            if name in through:
+                raise ValueError(f"{name} extends itself")
+            own = dict(choose(variants, name, "variant"))
+            base = own.pop("extends", None)
+            return own if base is None else merge(whole(str(base), (*through, name)), own)
+
+        return {name: whole(name, ()) for name in variants}
 
     def settings(self, dataset: str | None, method: str, *layers: Layer, seed: int = 0) -> Settings:
         """Lay `layers` over the dataset's and the method's settings, and those over the backbone's."""
@@ -168,7 +191,7 @@ class Params(Section):
 def _without_unused(settings: Settings) -> Layer:
     """What a method cannot use must not rename its runs, so it is taken out or given a fixed value."""
     values: Layer = settings.model_dump()
-    if not settings.backbone.conv4:
+    if settings.backbone.timm or settings.backbone.code:
         values["backbone"]["filters"] = None
     if not settings.head.projection:
         values["head"]["tune_projection"] = True

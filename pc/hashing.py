@@ -11,6 +11,7 @@ PACKAGE = Path(__file__).parent
 TRAINING_CODE = (
     "data/augment.py",
     "data/episodes.py",
+    "data/framing.py",
     "models/**/*.py",
     "methods/*.py",
     "engine/batched.py",
@@ -19,6 +20,7 @@ TRAINING_CODE = (
     "engine/executor.py",
     "engine/features.py",
     "engine/first_weights.py",
+    "engine/muon.py",
     "engine/schedules.py",
     "engine/trainer.py",
 )

@@ -172,6 +172,7 @@ def _exam(settings: Settings, reports: set[Report], study: StudySettings) -> Exa
         similarity=first_paper and "table3" in reports,
         attention="attention" in reports and settings.attention is not None,
         audit=True,
+        final="final" in reports and study.split == "val",
     )
 
 

@@ -159,6 +159,7 @@ class Exam(Section):
     similarity: bool = False
     attention: bool = False
     audit: bool = False
+    final: bool = False  # beside validation classes, also take the plain scores on test classes
 
 
 class Score(BaseModel):
@@ -196,6 +197,7 @@ class Evaluation(Record):
     similarity: float | None = None  # radians
     attention: dict[Literal["support", "query"], AttentionMap] | None = None
     audit: dict[Check, list[float]] = {}  # for each episode; only the checks that apply
+    final_scores: list[Score] = []
 
 
 class MetricsRow(BaseModel):
@@ -218,6 +220,8 @@ class MetricsRow(BaseModel):
 def metrics_rows(
     settings: Settings, options: Sequence[str], evaluation: Evaluation, folder: Path
 ) -> list[MetricsRow]:
+    """For test classes only."""
+    scores = evaluation.scores if evaluation.exam.split == "test" else evaluation.final_scores
     # `steps` counts steps at test time, so a model trained with several says so in its variant.
     trained = [f"trained_with_{settings.steps}_steps"] if settings.inner and settings.steps != 1 else []
     return [
@@ -235,5 +239,5 @@ def metrics_rows(
             episodes=len(score.correct),
             run=folder.as_posix(),
         )
-        for score in evaluation.scores
+        for score in scores
     ]

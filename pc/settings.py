@@ -49,9 +49,13 @@ class TaskSettings(Section):
     within_group: bool
     rotate: bool
 
+    @property
+    def images(self) -> int:
+        return self.ways * (self.shots + self.queries)
+
     @model_validator(mode="after")
     def _within_limit(self) -> Self:
-        if self.ways * (self.shots + self.queries) > MAX_TASK_IMAGES:
+        if self.images > MAX_TASK_IMAGES:
             raise ValueError(f"ways × (shots + queries) is over the limit of {MAX_TASK_IMAGES} images")
         return self
 
@@ -63,6 +67,13 @@ class AugmentSettings(Section):
     degrees: float = Field(0, ge=0, le=180)
     jitter: float = Field(0, ge=0, le=0.5)
     mixup: Positive | None = None  # alpha
+    affine: float = Field(0, ge=0, le=0.5)
+    elastic: float = Field(0, ge=0, le=0.5)
+    symmetries: bool = False  # turn and mirror a whole task, so that classes that look alike still do
+
+    @property
+    def warps(self) -> bool:
+        return bool(self.affine or self.elastic)
 
     @property
     def distorts(self) -> bool:
@@ -71,23 +82,28 @@ class AugmentSettings(Section):
 
 class BackboneSettings(Replaceable):
     name: str = CONV4
-    filters: int | None = Field(ge=1, le=512)  # of Conv4
+    filters: int | None = Field(ge=1, le=512)  # of Conv4, or of a ResNet's last stage
+    stages: int | None = Field(None, ge=2, le=4)  # of the built-in ResNet
     timm: str | None = Field(None, pattern=r"^\w+\.\w+$")  # architecture.tag
     sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")  # of its weights
     pretrained_on: str = ""
     size: Side | None = None  # images are resized to this on their way in
     tune: Literal["all", "blocks", "last_block", "none"] = "all"
+    centre: bool = False  # move and scale each image by its ink
+    views: int = Field(1, ge=1, le=8)  # in testing: how many of a task's symmetries answer together
 
     @property
     def conv4(self) -> bool:
-        return not (self.timm or self.code)
+        return not (self.timm or self.code or self.stages)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.timm and self.code:
-            raise ValueError("a backbone comes from `timm` or from `code`, not both")
-        if self.conv4 and (self.size or self.tune != "all" or not self.filters):
-            raise ValueError("conv4 needs `filters`, and takes no `size` or `tune`")
+        if sum(map(bool, (self.timm, self.code, self.stages))) > 1:
+            raise ValueError("a backbone has only one of `timm`, `code` and `stages`")
+        if not (self.timm or self.code or self.filters):
+            raise ValueError(f"{self.name} needs `filters`")
+        if self.conv4 and self.tune != "all":
+            raise ValueError("conv4 takes no `tune`")
         return self
 
 
@@ -98,7 +114,7 @@ class HeadSettings(Replaceable):
     pca_threshold: float = Field(ge=0, lt=1)
     projection: int | None = Field(None, ge=1, le=8192)  # outputs of a linear layer after the backbone
     tune_projection: bool = True
-    distance: Literal["euclidean", "cosine", "kl"] = "euclidean"
+    distance: Literal["euclidean", "cosine", "kl", "local"] = "euclidean"
     scale: Positive = 1.0  # of the logits
 
     @property
@@ -147,6 +163,8 @@ class TrainSettings(Section):
     weight_decay: Share = 0
     halve_every: Annotated[float, Field(gt=0, le=1)] | None = None  # a share of training; replaces the cosine
     start_from: str | None = None  # the dataset whose best run gives the first weights
+    ways: int | None = Field(None, ge=2)  # of training tasks, in place of task.ways
+    muon: Positive | None = None  # the first rate of filters, which Muon then trains in place of Adam
 
 
 class TestingSettings(Section):
@@ -174,6 +192,10 @@ class Settings(Section):
         return self.inner.steps if self.inner else 0
 
     @property
+    def training_task(self) -> TaskSettings:
+        return self.task.model_copy(update={"ways": self.train.ways or self.task.ways})
+
+    @property
     def adapts_backbone(self) -> bool:
         return self.inner is not None and self.backbone.tune != "none"
 
@@ -192,6 +214,10 @@ class Settings(Section):
             raise ValueError("a contextualised head needs a method with attention")
         if self.steps == 0 and not self.head.from_support:
             raise ValueError(f"a {self.head.start} head never sees the support set with 0 inner steps")
+        if self.head.start == "learned" and self.training_task != self.task:
+            raise ValueError("a learned head has a row for each class, so train.ways must be task.ways")
+        if self.training_task.images > MAX_TASK_IMAGES:
+            raise ValueError(f"train.ways × (shots + queries) is over the limit of {MAX_TASK_IMAGES} images")
         if not self.head.linear and (self.inner or self.attention or self.head.start != "prototypes"):
             raise ValueError(
                 "head.distance, scale and code are for protonet, with no inner loop or attention"

@@ -248,6 +248,7 @@ DATASETS = {
     "aircraft": _aircraft(),
     "quickdraw": _quickdraw(),
     "omniglot_32": _omniglot(side=32).model_copy(update={"archive": "omniglot"}),
+    "omniglot_56": _omniglot(side=56).model_copy(update={"archive": "omniglot"}),
     "mini_imagenet_224": _mini_imagenet_224(),
     "mnist": _mnist(),
     "cifar100": _cifar("a fixed random split of the classes", (34, 33, 33)),

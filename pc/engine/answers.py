@@ -16,9 +16,9 @@ Answers = dict[Question, Answer]
 def answer_all(
     learner: Learner, members: Sequence[Weights], task: Task, questions: Collection[Question]
 ) -> Answers:
-    """The members' mean logits, with the first member's attention."""
+    """The mean logits over members and views, with the attention of the first."""
 
-    def of_member(weights: Weights) -> Answers:
+    def of_member(weights: Weights, task: Task) -> Answers:
         support, queries = learner.backbone.prepare(weights, task.support, task.queries)
         states = learner.adapt(weights, support, task, max(steps for steps, _ in questions))
         return {
@@ -30,7 +30,8 @@ def answer_all(
             if (steps, protocol) in questions
         }
 
-    by_member = [of_member(weights) for weights in members]
+    views = [task.view(number) for number in range(learner.settings.backbone.views)]
+    by_member = [of_member(weights, view) for weights in members for view in views]
     return {
         question: answer._replace(logits=torch.stack([each[question].logits for each in by_member]).mean(0))
         for question, answer in by_member[0].items()

@@ -30,24 +30,26 @@ def run_seconds(run: Run, source: Source, device: torch.device) -> float:
 
     answered = 1 + settings.inner.anneal * max(settings.steps - 1, 0) if settings.inner else 1
     order = 3 if settings.inner and settings.inner.second_order else 1
-    training = (
-        train.iterations * train.tasks * (support * max(settings.steps, 1) * order + queries * answered)
-    )
+    tasks = train.tasks * settings.training_task.ways / settings.task.ways
+    training = train.iterations * tasks * (support * max(settings.steps, 1) * order + queries * answered)
     validations = max(1, math.ceil(train.iterations / train.val_every))
     validation = validations * train.val_episodes * (inner + queries * _FORWARD_SHARE)
     answers = len(run.exam.steps) * (support + 2 * queries) * _FORWARD_SHARE
     scoring = (1 + run.exam.random_head) * (support * max(run.exam.steps) + answers)
     auditing = _AUDIT_PASSES * (inner + queries * _FORWARD_SHARE)
-    testing = run.exam.episodes * train.ensemble * (scoring + auditing)
+    testing = run.exam.episodes * train.ensemble * settings.backbone.views * (scoring + auditing)
     if not (
         settings.backbone.conv4 or settings.adapts_backbone
     ):  # an image is embedded once, not in each task
         split = source.dataset.images / 3 * _FORWARD_SHARE or math.inf
-        testing = min(run.exam.episodes * (support + queries) * _FORWARD_SHARE, split)
+        once, views = run.exam.episodes * (support + queries) * _FORWARD_SHARE, settings.backbone.views
+        testing = min(once, split) if views == 1 else once * views * (_AUDIT_PASSES + 1 + run.exam.final)
         validation = min(validation, validations * split)
         training *= _FORWARD_SHARE if settings.backbone.tune == "none" else 1
     passes = testing + (0 if run.trained else training + validation)
-    timing = _seconds_per_image if settings.backbone.conv4 else _module_seconds_per_image
+    timing = (
+        _module_seconds_per_image if settings.backbone.timm or settings.backbone.code else _seconds_per_image
+    )
     return _START_SECONDS + passes * timing(_stand_in(settings), shape, device)
 
 
@@ -69,7 +71,7 @@ def _stand_in(settings: Settings) -> Settings:
             "head": _NEAREST_PROTOTYPE,
             "augment": AugmentSettings(),
             "backbone": settings.backbone.model_copy(update={"tune": "all"}),
-            "train": settings.train.model_copy(update={"iterations": 100, "start_from": None}),
+            "train": settings.train.model_copy(update={"iterations": 100, "start_from": None, "ways": None}),
             "attention": None,
             "inner": None,
         }

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pc.data.episodes import Episode
+from pc.data.episodes import UNCHANGED, Episode
 from pc.data.store import Store
 from pc.engine.cores import Cores
 from pc.engine.executor import Loop, Measure, Measures, Update
@@ -36,7 +36,7 @@ class ModuleLoop(Loop):
         schedule: Tensor,
     ) -> None:
         settings = self.settings
-        changed = settings.augment.distorts or settings.augment.mixup or settings.task.rotate
+        changed = settings.augment != UNCHANGED or settings.task.rotate
         loop = self.holding([state[0]]) if settings.backbone.tune == "none" and not changed else self
         with seeded(
             hash((settings.seed, int(schedule[0])))

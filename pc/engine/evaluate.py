@@ -33,7 +33,9 @@ def evaluate(
 ) -> Evaluation:
     """`members` is the best checkpoint, or several whose logits are averaged."""
     attention_loss = schedules.attention_loss(settings, settings.train.iterations)
-    shape, executor = store.manifest.data.shape, executor.holding(members)
+    shape = store.manifest.data.shape
+    if settings.backbone.views == 1:  # the others need the pixels, where this may give features
+        executor = executor.holding(members)
     by_head = {False: settings}
     if exam.random_head:
         by_head[True] = settings.model_copy(

@@ -60,7 +60,10 @@ class Embedder:
         for value in self.network.function.own(self.weights).values():
             sha.update(value.detach().cpu().numpy().tobytes())
         backbone, data = self.settings.backbone, self.data
-        code = code_hash("models/**/*.py", "data/episodes.py", "engine/features.py"), self.settings.own_code
+        code = (
+            code_hash("models/**/*.py", "data/episodes.py", "data/framing.py", "engine/features.py"),
+            self.settings.own_code,
+        )
         inputs = data.shape, data.mean, data.std, self.device.type, torch.__version__
         return f"{backbone.name}-{digest(backbone.model_dump(), sha.hexdigest(), code, inputs)}"
 

@@ -29,8 +29,13 @@ def examine(
     if settings.inner is None and max(exam.steps) > 0:
         raise UserError(f"{settings.method} has no inner loop, so it can be tested only with 0 steps.")
     members = load_members(folder, device)
-    with progress_bar("test episode", exam.episodes, note=note) as advance:
-        return evaluate(settings, members, store, exam, make_executor(settings, store, device), advance)
+    executor = make_executor(settings, store, device)
+    with progress_bar("test episode", exam.episodes * (1 + exam.final), note=note) as advance:
+        evaluation = evaluate(settings, members, store, exam, executor, advance)
+        if exam.final:
+            on_test = Exam(episodes=exam.episodes, steps=(settings.steps,))
+            evaluation.final_scores = evaluate(settings, members, store, on_test, executor, advance).scores
+    return evaluation
 
 
 def load_members(folder: Path, device: torch.device) -> list[Weights]:

@@ -10,7 +10,7 @@ from torch.optim.adam import adam
 from pc.data.collection import SPLITS, Split
 from pc.data.episodes import Episodes, Task
 from pc.data.store import Store
-from pc.engine import schedules
+from pc.engine import muon, schedules
 from pc.engine.executor import Batch, Loop, Measures
 from pc.errors import UserError
 from pc.methods.learner import Learner, feature_size, initial_weights, trainable
@@ -37,7 +37,9 @@ class Progress:
 def split_episodes(settings: Settings, store: Store, split: Split, random_head: bool = False) -> Episodes:
     random_head = random_head or settings.head.start == "random"
     noise_size = feature_size(settings, store.manifest.data.shape) if random_head else 0
-    return Episodes(store.manifest.classes, split, settings.task, settings.seed, noise_size, settings.augment)
+    task = settings.training_task if split == "train" else settings.task
+    spills = task.ways > settings.task.ways
+    return Episodes(store.manifest.classes, split, task, settings.seed, noise_size, settings.augment, spills)
 
 
 class Trainer:
@@ -86,11 +88,11 @@ class Trainer:
         self.refuse_divergence(scores["loss"])
         batches = progress.done - (progress.history[-1].iteration if progress.history else 0)
         loss, correct = progress.totals.tolist()
-        percent = 100 / (settings.task.ways * settings.task.queries)
+        percent, in_training = (100 / (t.ways * t.queries) for t in (settings.task, settings.training_task))
         epoch = Epoch(
             iteration=progress.done,
             train_loss=loss / batches if batches else None,
-            train_accuracy=percent * (correct / batches) if batches else None,
+            train_accuracy=in_training * (correct / batches) if batches else None,
             val_loss=scores["loss"].double().mean().item(),
             val_accuracy=percent * scores["correct"].double().mean().item(),
         )
@@ -125,16 +127,21 @@ class Trainer:
         return Progress(weights, momentum, variance, torch.zeros(2, device=device))
 
     def _update(self, attention_loss: bool, executor: Loop, batch: Batch, schedule: Tensor) -> None:
-        progress, clamp = self.progress, self.settings.train.clamp
+        progress, train = self.progress, self.settings.train
         (done, outer_rate, attention_rate), step_weights = schedule[:3], schedule[3:]
         learner = Learner(self.settings, self.shape, executor.kernels, attention_loss)
         gradients, totals = executor.gradients(learner, progress.weights, batch, step_weights)
         gradients = {name: gradients[name] for name in progress.momentum}
-        if clamp:
+        if train.clamp:
             for gradient in gradients.values():
-                gradient.clamp_(-clamp, clamp)
+                gradient.clamp_(-train.clamp, train.clamp)
         attending = [name for name in gradients if name.startswith(attention.PREFIX)]
         self._adam({name: gradients.pop(name) for name in attending}, attention_rate, done)
+        if train.muon:
+            rate = outer_rate * train.muon / train.rate
+            for name in [name for name in gradients if gradients[name].ndim == 4]:
+                state = progress.weights[name], gradients.pop(name), progress.momentum[name]
+                muon.update(*state, rate, train.weight_decay)
         self._adam(gradients, outer_rate, done)
         progress.totals.add_(totals)
 
@@ -144,7 +151,7 @@ class Trainer:
         parts = (self.progress.weights, gradients, self.progress.momentum, self.progress.variance)
         weights, slopes, momentum, variance = ([part[name] for name in gradients] for part in parts)
         counts = [*done.repeat(len(gradients))]
-        decay = self.settings.train.weight_decay
+        decay = 0 if self.settings.train.muon else self.settings.train.weight_decay  # Muon's is far stronger
         adam(weights, slopes, momentum, variance, [], counts, lr=rate, weight_decay=decay, **_ADAM)
 
     def _keep_if_best(self) -> None:

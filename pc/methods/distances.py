@@ -1,6 +1,12 @@
-"""From (query, feature) and (class, feature) to (query, class): Chen's appendix A.2."""
+"""From (query, feature) and (class, feature) to (query, class). The first three are Chen's appendix A.2."""
 
+import torch
 from torch import Tensor
+from torch.nn import functional as F
+
+from pc.models.kernels import Kernels
+
+_STIFFNESS = 0.5  # what it costs to move every cell by a side of the map
 
 
 def euclidean(queries: Tensor, prototypes: Tensor) -> Tensor:
@@ -18,6 +24,17 @@ def kl(queries: Tensor, prototypes: Tensor) -> Tensor:
     (mean, variance), (class_mean, class_variance) = queries[:, None].chunk(2, 2), prototypes.chunk(2, 1)
     spread = (variance + (mean - class_mean).square()) / class_variance
     return (spread + class_variance.log() - variance.log() - 1).sum(2) / 2
+
+
+def local(queries: Tensor, prototypes: Tensor, cells: tuple[int, int], kernels: Kernels) -> Tensor:
+    """The cosine distance of two maps, once each cell has paid to move to its best match."""
+    sides = (torch.arange(side, dtype=queries.dtype, device=queries.device) / side for side in cells)
+    places = torch.cartesian_prod(*sides)
+    costs = _STIFFNESS * euclidean(places, places) / len(places)
+    queries, prototypes = (
+        F.normalize(rows).unflatten(1, (len(places), -1)) for rows in (queries, prototypes)
+    )
+    return 1 - kernels.best_matches(queries, prototypes, costs) / 2
 
 
 DISTANCES = {"euclidean": euclidean, "cosine": cosine, "kl": kl}

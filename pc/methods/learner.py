@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from pc.data.episodes import Task
 from pc.methods import heads, losses
-from pc.methods.distances import DISTANCES
+from pc.methods.distances import DISTANCES, local
 from pc.methods.own_head import own_head, own_logits
 from pc.models import attention, projection
 from pc.models.backbones import Backbone, Prepared, Statistics, backbone_of
@@ -126,7 +126,11 @@ class Learner:
             return self._classify(state.weights, features, state.context, alone=state.inductive)
         if head.code:
             return Answer(own_logits(self.settings, state.weights, *state.support, features, state.inductive))
-        return Answer(-head.scale * DISTANCES[head.distance](features, heads.prototypes(*state.support)))
+        prototypes = heads.prototypes(*state.support)
+        if head.distance == "local":
+            cells = (1, 1) if head.projection else self.backbone.cells
+            return Answer(-head.scale * local(features, prototypes, cells, self.kernels))
+        return Answer(-head.scale * DISTANCES[head.distance](features, prototypes))
 
     def features(
         self, weights: Weights, norm_set: int, images: Prepared, given: Statistics = None

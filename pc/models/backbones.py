@@ -1,6 +1,7 @@
 """What the learner asks of a backbone, and how each kind answers."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Protocol
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from pc.models import conv4
 from pc.models.kernels import Kernels, Weights
-from pc.models.network import Network, Shape, network
+from pc.models.network import Network, Shape, input_sides, network, resized
 from pc.settings import Settings
 
 Prepared = Any  # a set of images, after the work that no inner step changes
@@ -19,6 +20,10 @@ class Backbone(Protocol):
     @property
     def size(self) -> int:
         """Of its features."""
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        """The rows and columns of the map that its features are."""
 
     @property
     def adapted(self) -> list[str]:
@@ -52,7 +57,12 @@ class Conv4:
 
     @property
     def size(self) -> int:
-        return conv4.feature_size(self.shape, self._filters)
+        return prod(self.cells) * self._filters
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        height, width = input_sides(self.settings.backbone, self.shape)
+        return height >> conv4.BLOCKS, width >> conv4.BLOCKS
 
     @property
     def adapted(self) -> list[str]:
@@ -66,7 +76,8 @@ class Conv4:
         return conv4.initial_weights(self.shape[2], self._filters, max(self.settings.steps, 1), generator)
 
     def prepare(self, weights: Weights, *sets: Tensor) -> list[Prepared]:
-        return [conv4.prepare(images, self.kernels) for images in sets]
+        sides = input_sides(self.settings.backbone, self.shape)
+        return [conv4.prepare(resized(images, sides), self.kernels) for images in sets]
 
     def features(
         self, weights: Weights, step: int, images: Prepared, given: Statistics = None
@@ -88,6 +99,11 @@ class Module:
     @property
     def size(self) -> int:
         return self.network.size
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        stages, (height, width) = self.settings.backbone.stages, self.network.sides
+        return (height >> stages, width >> stages) if stages else (1, 1)
 
     @property
     def adapted(self) -> list[str]:

@@ -25,11 +25,6 @@ class Images(NamedTuple):
     covariance: Tensor
 
 
-def feature_size(shape: tuple[int, int, int], filters: int) -> int:
-    height, width, _ = shape
-    return (height >> BLOCKS) * (width >> BLOCKS) * filters
-
-
 def initial_weights(channels: int, filters: int, norm_sets: int, generator: torch.Generator) -> Weights:
     weights = {}
     for name, inputs in zip(FILTERS, (channels, filters, filters, filters), strict=True):

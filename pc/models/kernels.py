@@ -1,4 +1,4 @@
-"""The operations that a Conv4 is made of, written plainly. pc.models.cpu has faster twins of them.
+"""The operations that our own models are made of, written plainly. pc.models.cpu has faster twins of them.
 
 Activations are (image, height, width, channel) and filters are (3, 3, in, out) throughout.
 """
@@ -16,6 +16,7 @@ Statistics = tuple[Tensor, Tensor]  # each channel's mean and 1 / deviation
 
 SLOPE = 0.01  # of the leaky ReLU
 EPSILON = 1e-5  # of batch norm
+_MOST_PRODUCTS = 2**25  # at a time
 
 
 def patch_moments(images: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,6 +57,16 @@ def _activate(x: Tensor) -> Tensor:
     return F.leaky_relu(x, SLOPE)
 
 
+def best_matches(queries: Tensor, others: Tensor, costs: Tensor) -> Tensor:
+    """(query, other), from two sets of (map, cell, feature) and the (cell, cell) cost of each pairing.
+
+    Every cell of either map picks its best partner in the other. This sums their products less costs.
+    """
+    rows = max(1, _MOST_PRODUCTS // (len(others) * costs.numel()))
+    parts = (torch.einsum("qif,ojf->qoij", part, others) - costs for part in queries.split(rows))
+    return torch.cat([values.amax(3).sum(2) + values.amax(2).sum(2) for values in parts])
+
+
 def autograd_vjp(function: Callable[[Weights], Any], inputs: Weights) -> Any:
     """As torch.func.vjp with has_aux. It costs less to run and to import, but cannot run under vmap."""
     with torch.enable_grad():
@@ -83,8 +94,9 @@ class Kernels:
     first_block: Callable[[Tensor, Tensor, Tensor], Tensor]
     convolve: Callable[[Tensor, Tensor], Tensor]
     finish_block: Callable[[Tensor, Tensor, Tensor, Statistics | None], tuple[Tensor, Statistics]]
+    best_matches: Callable[[Tensor, Tensor, Tensor], Tensor]
     vjp: Callable[[Callable[[Weights], Any], Weights], Any]
 
 
-PLAIN = Kernels(patch_moments, first_block, convolve, finish_block, autograd_vjp)
+PLAIN = Kernels(patch_moments, first_block, convolve, finish_block, best_matches, autograd_vjp)
 VMAP = replace(PLAIN, vjp=lambda function, inputs: torch.func.vjp(function, inputs, has_aux=True))

@@ -1,4 +1,4 @@
-"""A backbone that is a torch module: a pretrained one from timm, or a user's."""
+"""A backbone that is a torch module: our ResNet, a pretrained one from timm, or a user's."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -14,10 +14,21 @@ from pc import own_code
 from pc.errors import UserError
 from pc.models.kernels import Weights
 from pc.models.modules import Functional
+from pc.models.resnet import ResNet
 from pc.settings import BackboneSettings, Settings
 
 PREFIX = "backbone."
 Shape = tuple[int, int, int]  # height, width, channels
+
+
+def input_sides(settings: BackboneSettings, shape: Shape) -> tuple[int, int]:
+    return (settings.size, settings.size) if settings.size else shape[:2]
+
+
+def resized(images: Tensor, sides: tuple[int, int]) -> Tensor:
+    return (
+        images if images.shape[2:] == sides else F.interpolate(images, sides, mode="bicubic", antialias=True)
+    )
 
 
 def network(settings: Settings, shape: Shape) -> "Network":
@@ -33,8 +44,8 @@ def _network(settings: BackboneSettings, shape: Shape, fast_layers: bool, own_co
 
 class Network:
     def __init__(self, settings: BackboneSettings, shape: Shape, fast_layers: bool) -> None:
-        self.settings, self.shape = settings, shape
-        self.sides = (settings.size, settings.size) if settings.size else shape[:2]
+        self.settings, self.shape, self.fast_layers = settings, shape, fast_layers
+        self.sides = input_sides(settings, shape)
         self.function = Functional(self._build, PREFIX)
         module = self.function.module.eval()
         self.parts = self._tuned_parts(module)
@@ -100,6 +111,8 @@ class Network:
         if code := self.settings.code:
             with own_code.blamed_on(code):
                 return own_code.load(code)((self.shape[2], *self.sides), **self.settings.options)
+        if stages := self.settings.stages:
+            return ResNet(self.shape[2], stages, self.settings.filters or 0, self.fast_layers)
         import timm  # here, because it takes seconds
 
         name = str(self.settings.timm)
@@ -110,8 +123,9 @@ class Network:
         return timm.create_model(name, num_classes=0, **options)
 
     def _apply(self, module: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
-        if images.shape[2:] != self.sides:
-            images = F.interpolate(images, self.sides, mode="bicubic", antialias=True)
+        images = resized(images, self.sides)
+        if self.settings.stages:
+            return module(images)
         if code := self.settings.code:
             with own_code.blamed_on(code):
                 return module(images).flatten(1)

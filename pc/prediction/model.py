@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from pc.data.episodes import Loader, Task
+from pc.data.framing import symmetry
 from pc.data.images import ImageLike, pixels_of
 from pc.data.listing import class_name, list_classes, skipped_note
 from pc.data.paths import at_home
@@ -32,7 +33,7 @@ _DECODERS = 8
 
 
 class Model:
-    """Get one from `pc.load`. Inputs and states are lists, with an item for each member of an ensemble."""
+    """Get one from `pc.load`. Inputs and states are lists, with an item for each member and view."""
 
     def __init__(
         self, settings: Settings, data: DataRecord, members: list[Weights], device: torch.device
@@ -87,9 +88,13 @@ class Model:
 
     def inputs(self, pixels: Sequence[np.ndarray]) -> list[Tensor]:
         """Features where no inner loop changes them, or else images."""
+        planes = torch.from_numpy(np.stack(pixels)).movedim(3, 1)
+        views = [symmetry(planes, number).movedim(1, 3) for number in range(self.settings.backbone.views)]
         if self.embeds:
-            return [torch.from_numpy(embed(pixels)).to(self.device) for embed in self._embedders]
-        return [self._loader.images(torch.from_numpy(np.stack(pixels)).to(self.device))] * len(self.members)
+            features = (embed([*view.numpy()]) for view in views for embed in self._embedders)
+            return [torch.from_numpy(each).to(self.device) for each in features]
+        images = [self._loader.images(view.to(self.device)) for view in views]
+        return [each for each in images for _ in self.members]
 
     @torch.no_grad()
     def states(self, inputs: list[Tensor], targets: Tensor) -> list[State]:
@@ -97,7 +102,7 @@ class Model:
         size = (targets.shape[1], feature_size(self.settings, self.data.shape))
         noise = (torch.rand(size, generator=torch.Generator().manual_seed(0)) * 2 - 1).to(self.device)
         states = []
-        for weights, images in zip(self.members, inputs, strict=True):
+        for weights, images in zip(self.members * self.settings.backbone.views, inputs, strict=True):
             (support,) = self.learner.backbone.prepare(weights, images)
             task = Task(images, targets, images[:0], targets[:0], noise)
             *_, state = self.learner.adapt(weights, support, task, self.settings.steps)

@@ -10,6 +10,7 @@ from pc.report.figures.attention import attention_figures
 from pc.report.figures.canvas import FIGURE_FORMATS, Picture, house_style
 from pc.report.figures.curves import learning_curves
 from pc.report.figures.episode import episode_figures
+from pc.report.figures.ladder import ladder_figure
 from pc.report.figures.overview import overview_figure
 from pc.report.figures.steps import steps_figures
 from pc.report.page import report_html
@@ -23,13 +24,12 @@ from pc.report.tables.enhanced_reference import enhanced_reference
 from pc.report.tables.evidence import claims_table, paired_table
 from pc.report.tables.formats import FORMATS
 from pc.report.tables.hyperparameters import hyperparameter_table
+from pc.report.tables.ladder import ladder_table
 from pc.report.tables.layout import Layout, tabulate
 from pc.report.tables.model import Compared
 
-FIGURES = {
-    "protocontext": (overview_figure, steps_figures, attention_figures, episode_figures, learning_curves),
-    "enhanced-protonet": (episode_figures, learning_curves),
-}
+PROTOCONTEXT_FIGURES = (overview_figure, steps_figures, attention_figures)
+FIGURES = (ladder_figure, episode_figures, learning_curves)
 
 
 def write_report(study: Study) -> None:
@@ -57,11 +57,12 @@ def write_report(study: Study) -> None:
 
 def make_tables(study: Study, runs: Runs) -> list[Compared]:
     """The tables that the study has planned runs for."""
+    papers, claims = [], None
     if study.settings.paper == "protocontext":
         papers, claims = _first_papers(study, runs), claims_table(study, runs)
-    else:
-        papers, claims = _tabulate(study, enhanced_layouts(runs), enhanced_reference), None
-    evidence = [claims, paired_table(study, runs)]
+    elif study.settings.paper == "enhanced-protonet":
+        papers = _tabulate(study, enhanced_layouts(runs), enhanced_reference)
+    evidence = [ladder_table(study, runs), claims, paired_table(study, runs)]
     audit = _tabulate(study, [audit_table(runs)], lambda layout: None)
     return [*papers, *(Compared(table) for table in evidence if table), *audit]
 
@@ -82,8 +83,9 @@ def _first_papers(study: Study, runs: Runs) -> list[Compared]:
 
 
 def make_pictures(study: Study, runs: Runs) -> list[Picture]:
+    of_paper = PROTOCONTEXT_FIGURES if study.settings.paper == "protocontext" else ()
     with house_style():
-        return [picture for draw in FIGURES[study.settings.paper] for picture in draw(study, runs)]
+        return [picture for draw in (*of_paper, *FIGURES) for picture in draw(study, runs)]
 
 
 def _tabulate(

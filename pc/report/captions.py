@@ -6,6 +6,7 @@ from pc.report.runs import Runs
 
 NOT_A_RESULT = "Not a result: this study is a demonstration."
 ON_VALIDATION = "Scored on validation classes, not test classes."
+UNLESS_FINAL = "Scored on validation classes, except where it says test."
 PROTOCOL_SENTENCES = {
     "transductive": "Transductive protocol, as in the paper: a task's queries are classified together.",
     "inductive": "Inductive protocol, which is not the paper's: each query is classified on its own.",
@@ -49,7 +50,8 @@ def caveats(study: Study, runs: Runs) -> list[str]:
 
 
 def study_caveats(study: Study) -> list[str]:
-    return [NOT_A_RESULT] * study.settings.demo + [ON_VALIDATION] * (study.settings.split == "val")
+    on_validation = UNLESS_FINAL if any(run.exam.final for run in study.runs) else ON_VALIDATION
+    return [NOT_A_RESULT] * study.settings.demo + [on_validation] * (study.settings.split == "val")
 
 
 def data_caveats(runs: Runs) -> list[str]:

@@ -1,5 +1,6 @@
 """What readers see in place of our identifiers, and in which order."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ DATASETS = {
     "fc100": "FC100",
     "cifar100": "CIFAR-100",
     "omniglot_32": "Omniglot (32 px)",
+    "omniglot_56": "Omniglot (56 px)",
     "mini_imagenet_224": "Mini-ImageNet (224 px)",
     "mnist": "MNIST",
 }
@@ -72,6 +74,10 @@ def count(number: int, noun: str) -> str:
 def either(numbers: Iterable[int]) -> str:
     """The distinct values, as "5" or "5 or 20"."""
     return " or ".join(f"{number:,}" for number in sorted(set(numbers)))
+
+
+def as_in_yaml(value: object) -> str:
+    return json.dumps(value).replace('"', "")
 
 
 def _rank(name: str, order: Sequence[str]) -> tuple[int, str]:

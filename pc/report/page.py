@@ -8,13 +8,15 @@ import jinja2
 from pc.config import flatten
 from pc.plan import Study
 from pc.report.captions import caveats, training
-from pc.report.figures import overview
+from pc.report.figures import ladder, overview
 from pc.report.figures.canvas import Picture
 from pc.report.runs import Result, Runs
 from pc.report.tables.enhanced_reference import CHOSEN_ON_TEST
 from pc.report.tables.formats import TEMPLATES
 from pc.report.tables.model import Compared, Table
 from pc.report.verdicts import RULE
+
+OPENING = (overview.NAME, ladder.NAME)  # the figures that come before the tables
 
 
 def report_html(study: Study, runs: Runs, tables: list[Compared], pictures: list[Picture]) -> str:
@@ -35,8 +37,8 @@ def report_html(study: Study, runs: Runs, tables: list[Compared], pictures: list
         training=training(runs),
         rule=RULE if study.settings.paper == "protocontext" else CHOSEN_ON_TEST,
         tables=tables,
-        overviews=[picture for picture in pictures if picture.name == overview.NAME],
-        pictures=[picture for picture in pictures if picture.name != overview.NAME],
+        overviews=[picture for picture in pictures if picture.name in OPENING],
+        pictures=[picture for picture in pictures if picture.name not in OPENING],
     )
 
 

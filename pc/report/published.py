@@ -8,8 +8,9 @@ import yaml
 from pydantic import BaseModel
 
 from pc.config import Layer, flatten, merge
+from pc.report.names import METHODS, as_in_yaml
 from pc.report.runs import Case
-from pc.settings import Settings
+from pc.settings import Settings, TaskSettings
 
 
 class Published(NamedTuple):
@@ -35,6 +36,15 @@ class Paper(BaseModel):
         found = found if part is None else found[part - 1]
         return Published(*found) if isinstance(found, list) else Published(found)
 
+    def landmarks(self, dataset: str, task: TaskSettings) -> dict[str, float]:
+        """Table 2's best accuracy on this very task, by its method's name."""
+        results = self.results["table2"].get(dataset, {}).get(task.shots)
+        theirs = merge(self.defaults, self.datasets.get(dataset, {}))["task"]
+        if not results or (task.ways, task.within_group) != (theirs["ways"], theirs["within_group"]):
+            return {}
+        method = max(results, key=lambda method: results[method][0])
+        return {METHODS[method]: results[method][0]}
+
     def departures(self, settings: Settings, layer: Layer) -> list[str]:
         """Say how the settings of a published case differ from the paper's, with `layer` over those."""
         identity = settings.model_dump(include={"dataset", "method", "seed"})
@@ -50,14 +60,10 @@ class Paper(BaseModel):
             if key not in ours:
                 departures.append(f"Only one of our method and the paper's has {key.partition('.')[0]}.")
             elif ours[key] != value:
-                departures.append(f"{key} is {_as_in_yaml(ours[key])}, not the paper's {_as_in_yaml(value)}.")
+                departures.append(f"{key} is {as_in_yaml(ours[key])}, not the paper's {as_in_yaml(value)}.")
         return departures
 
 
 @cache
 def paper() -> Paper:
     return Paper.model_validate(yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()))
-
-
-def _as_in_yaml(value: object) -> str:
-    return "null" if value is None else str(value).lower()

@@ -62,6 +62,13 @@ class Result:
                 return score
         raise self.lacks(f"a {protocol} score after {steps} steps")
 
+    def final_score(self) -> Score:
+        """Inductive, on test classes."""
+        for score in self.evaluation.final_scores:
+            if score.protocol == "inductive":
+                return score
+        raise self.lacks("its scores on test classes")
+
     def audited(self, check: Check) -> list[float]:
         if check not in self.evaluation.audit:
             raise self.lacks(f"the audit's {check}")

@@ -16,7 +16,6 @@ def metrics_csv(runs: Runs) -> str:
     rows = [
         list(row.model_dump().values())
         for result in runs.finished
-        if result.run.exam.split == "test"
         for row in metrics_rows(result.run.settings, result.run.options, result.evaluation, result.run.folder)
     ]
     return csv_text([list(MetricsRow.model_fields), *rows])

@@ -34,7 +34,7 @@ def test_locating_imports_nothing_heavy():
     """
     assert (
         subprocess.check_output([sys.executable, "-c", script], text=True)
-        == "['glyphs', 'omniglot', 'omniglot_32']\n[]\n"
+        == "['glyphs', 'omniglot', 'omniglot_32', 'omniglot_56']\n[]\n"
     )
 
 
@@ -76,7 +76,7 @@ def test_files_are_hashed_once(monkeypatch):
     ("module", "renamed"),
     [
         ("download.py", set()),
-        ("readers/omniglot.py", {"omniglot", "omniglot_32"}),
+        ("readers/omniglot.py", {"omniglot", "omniglot_32", "omniglot_56"}),
         ("readers/photos.py", {"mini_imagenet", "mini_imagenet_224", "tiered_imagenet", "aircraft"}),
     ],
 )

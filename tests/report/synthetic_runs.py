@@ -39,12 +39,12 @@ def texts(table):
     return [["*" * cell.bold + cell.text for cell in row] for _, row in table.rows()]
 
 
-def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, **checks):
+def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, on_test=50.0, **checks):
     """Write a run's files.
 
     `accuracy` is a number, or a function of a score's (steps, protocol, random_head). Episodes lie `swing`
     points above and below it in turn. `sample` is a note that makes the data non-standard.
-    `checks` replace the audit's numbers.
+    `on_test` is a final run's accuracy on test classes. `checks` replace the audit's numbers.
     """
     settings, exam = run.settings, run.exam
     small = settings.dataset in ("omniglot", "quickdraw", "glyphs")
@@ -70,7 +70,7 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, **checks)
         best_iterations=[settings.train.iterations],
     ).write(run.folder / RUN_FILE)
 
-    def score(*kind):
+    def score(*kind, accuracy=accuracy):
         percent = accuracy(*kind) if callable(accuracy) else accuracy
         correct = [round((percent + swing * (-1) ** i) * QUERIES / 100) for i in range(exam.episodes)]
         return Score(steps=kind[0], protocol=kind[1], random_head=kind[2], queries=QUERIES, correct=correct)
@@ -89,6 +89,8 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, **checks)
         exam=exam,
         audit={check: [value] * exam.episodes for check, value in (usual | checks).items()},
         scores=scores,
+        final_scores=[score(settings.steps, each, False, accuracy=on_test) for each in PROTOCOLS]
+        * exam.final,
         similarity=similarity if exam.similarity else None,
         attention={k: _attention(settings, n, random) for k, n in samples.items()}
         if exam.attention

@@ -1,5 +1,6 @@
 """A job's only output is its test scores, since Snakemake deletes the outputs of a job that fails."""
 
+import math
 from pathlib import Path
 
 from pc.pretrained import weights_at_hand
@@ -39,6 +40,12 @@ def variant(wildcards):
     return "+".join(run.options) if run else ""
 
 
+def length(wildcards):
+    """The longest runs start first, so that none is left running alone at the end."""
+    run = planned.get(f"{wildcards.dataset}/{wildcards.run}")
+    return math.log1p(run.settings.train.iterations * run.settings.train.tasks) if run else 0
+
+
 def trained_model(wildcards):
     """No rule makes run.json, so a run that lacks it falls to `train`."""
     return ancient("runs/{dataset}/{run}/run.json".format(**wildcards))
@@ -61,6 +68,7 @@ rule train:
         "Training {wildcards.dataset}/{wildcards.run} {params.variant}"
     params:
         variant=variant,
+    priority: length
     input:
         prepared_data,
         first_weights,

@@ -17,15 +17,15 @@ MOST = 5  # classes, support images and queries
 
 def episode_figures(study: Study, runs: Runs) -> Iterator[Picture]:
     for dataset, group in runs.shown_in("episode").by_dataset().items():
-        from pc.data.episodes import Episodes  # here, because it imports torch
+        from pc.engine.trainer import split_episodes  # here, because it imports torch
 
         settings = max((run.settings for run in group.planned), key=lambda settings: settings.task.shots)
-        task, source = settings.task, study.sources[dataset]
+        task, source = settings.training_task, study.sources[dataset]
         widths = [min(task.shots, MOST), min(task.queries, MOST)]
         figure, ((left, right),) = panels(1, 2, row_height=2.9, width_ratios=widths)
         if source.prepared:
-            images, manifest = open_store(source.folder)
-            episode = Episodes(manifest.classes, "train", task, settings.seed).draw(0)
+            images, manifest = store = open_store(source.folder)
+            episode = split_episodes(settings, store, "train").draw(0)
             rows = [episode.rows[episode.labels == label] for label in range(min(task.ways, MOST))]
             owners = np.searchsorted(
                 [each.start for each in manifest.classes], [row[0] for row in rows], "right"

@@ -46,7 +46,14 @@ def paired_table(study: Study, runs: Runs) -> Table | None:
     )
     header = ["Model", "Baseline", "Difference", "Interval", "Seeds", "Finding"]
     return Table(
-        "paired", "Paired differences", caption, header, blocks, caveats(study, runs), _notes(blocks), 2
+        "paired",
+        "Paired differences",
+        caption,
+        header,
+        blocks,
+        caveats(study, runs),
+        interval_notes(blocks),
+        2,
     )
 
 
@@ -67,8 +74,8 @@ def _paired_rows(runs: Runs, protocol: Protocol) -> Iterator[list[Cell]]:
         yield [
             Cell(names[case].text),
             Cell(names[baseline].text),
-            _estimate_cell(found, difference.runs, "+z.1f"),
-            _interval_cell(found, "+z.1f"),
+            estimate_cell(found, difference.runs, "+z.1f"),
+            interval_cell(found, "+z.1f"),
             Cell(str(len(difference.by_seed))),
             Cell(_finding(found) if found else ABSENT),
         ]
@@ -101,7 +108,7 @@ def claims_table(study: Study, runs: Runs) -> Table | None:
     every = [claim for own in tested.values() for claim in own]
     untested = "; ".join(text for text in CLAIMS if all(claim.text != text for claim in every))
     notes = [
-        *_notes(blocks),
+        *interval_notes(blocks),
         *[ELSEWHERE_NOTE] * any(not claim.made_here for claim in every),
         *[f"Inner steps: {how_steps_vary(study)}"] * bool(runs.shown_in("steps")),
         *[f"The study has no runs for: {untested}."] * bool(untested),
@@ -135,25 +142,25 @@ def _claim_rows(claim: Claim) -> Iterator[list[Cell]]:
             *(Cell("", fields={"": label.text}) if place else label for label in labels),
             Cell(condition.quantity),
             Cell(f"{'over' if condition.above else 'under'} {condition.bound:g}"),
-            _estimate_cell(found, condition.runs, form),
-            _interval_cell(found, form),
-            _interval_cell(condition.interval(len(conditions)), form),
+            estimate_cell(found, condition.runs, form),
+            interval_cell(found, form),
+            interval_cell(condition.interval(len(conditions)), form),
         ]
 
 
-def _estimate_cell(found: Interval | None, runs: Runs, form: str) -> Cell:
+def estimate_cell(found: Interval | None, runs: Runs, form: str) -> Cell:
     if found is None:
         return Cell(MISSING if runs.missing else ABSENT, runs=runs)
     return replace(difference_cell(found.value, form), runs=runs)
 
 
-def _interval_cell(found: Interval | None, form: str) -> Cell:
+def interval_cell(found: Interval | None, form: str) -> Cell:
     if found is None:
         return Cell(ABSENT, fields={"from": "", "to": ""})
     text = " to ".join(difference_cell(end, form).text for end in (found.low, found.high))
     return Cell(text + ONE_SEED * (found.seeds == 1), fields={"from": found.low, "to": found.high})
 
 
-def _notes(blocks: list[Block]) -> list[str]:
+def interval_notes(blocks: list[Block]) -> list[str]:
     cells = (cell for block in blocks for row in block.rows for cell in row)
     return [ONE_SEED_NOTE] * any(cell.text.endswith(ONE_SEED) for cell in cells)

@@ -1,0 +1,86 @@
+"""Accuracy against training time, along a study's ladder."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, LogLocator
+
+from pc.plan import Study
+from pc.report.figures.canvas import PALETTE, Picture, finish, leave_empty, legend, panels
+from pc.report.ladder import Rung, hardware, ladders
+from pc.report.measurements import Measurement
+from pc.report.published import paper
+from pc.report.runs import Runs
+
+NAME = "accuracy_by_time"
+SCORED: dict[str, Any] = {"color": PALETTE[0], "marker": "o", "markersize": 4, "linewidth": 0.8}
+FINAL: dict[str, Any] = {"color": PALETTE[2], "marker": "*", "markersize": 10, "linestyle": "none"}
+PUBLISHED: dict[str, Any] = {"color": PALETTE[3], "linestyle": "--", "linewidth": 0.8}
+TICKS = (10, 30, 50, 60, 70, 80, 85, 90, 93, 95, 96, 97, 98, 99, 99.5)
+HIGHEST = 99.8  # that the axis can show: it has no place for 100
+
+
+def ladder_figure(study: Study, runs: Runs) -> Iterator[Picture]:
+    if not (runs := runs.shown_in("ladder")):
+        return
+    blocks = [*ladders(runs)]
+    figure, grid = panels(len(blocks), 1, row_height=3.4)
+    for axes, (heading, rungs) in zip(grid.flat, blocks, strict=True):
+        axes.set(title=heading.text, xlabel="Minutes of training", ylabel="Accuracy (%)")
+        if finished := [rung for rung in rungs if rung.runs.finished]:
+            _draw_ladder(axes, finished)
+            _draw_published(axes, study, finished[0].runs)
+        else:
+            leave_empty(axes, "missing")
+    scored = "Ours, validation" if study.settings.split == "val" else "Ours, test"
+    lines = [Line2D([], [], label=scored, **SCORED)]
+    lines += [Line2D([], [], label="Ours, test", **FINAL)] * any(run.exam.final for run in runs.planned)
+    legend(figure, lines)
+    caption = (
+        "Each point is a whole run, with the ingredients of all the points before it. Inductive accuracy, "
+        f"on an axis that gives equal steps to equal ratios of error. {hardware(runs.finished)}"
+    )
+    yield finish(study, figure, runs, NAME, "Accuracy against training time", caption)
+
+
+def _draw_ladder(axes: Axes, rungs: list[Rung]) -> None:
+    minutes, heights = [rung.minutes or 0 for rung in rungs], [_height(rung.accuracy) for rung in rungs]
+    axes.plot(minutes, heights, **SCORED)
+    for rung, across, up in zip(rungs, minutes, heights, strict=True):
+        axes.annotate(rung.name, (across, up), (6, -3), textcoords="offset points", va="center", size=7)
+        if rung.on_test and rung.on_test.value is not None:
+            place = across, _height(rung.on_test)
+            axes.plot(*place, **FINAL)
+            text = f"{rung.on_test.value:.1f}"
+            axes.annotate(
+                text, place, (-8, 0), textcoords="offset points", ha="right", va="center", weight="bold"
+            )
+    axes.set_xscale("log")
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
+    axes.set_yscale("function", functions=(_stretch, _unstretch))
+    axes.yaxis.set(major_locator=FixedLocator(TICKS), major_formatter="{x:g}")
+    axes.margins(x=0.12, y=0.08)
+
+
+def _draw_published(axes: Axes, study: Study, runs: Runs) -> None:
+    settings = runs.planned[0].settings
+    dataset = study.sources[settings.dataset].dataset.archive or settings.dataset
+    for name, value in paper().landmarks(dataset, settings.task).items():
+        axes.axhline(value, **PUBLISHED)
+        text, across = f"Published, test: {name}, {value}", axes.get_yaxis_transform()
+        axes.text(0.01, value, text, transform=across, va="bottom", size=7, color=PUBLISHED["color"])
+
+
+def _height(measurement: Measurement) -> float:
+    return min(measurement.value or 0, HIGHEST)
+
+
+def _stretch(percent: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(100 - percent, 1e-9))
+
+
+def _unstretch(height: np.ndarray) -> np.ndarray:
+    return 100 - np.exp(-height)

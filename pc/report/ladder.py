@@ -1,0 +1,70 @@
+"""A study's ladder: models in the order that it lists them, each set against the one before."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from pc.config import flatten
+from pc.report.measurements import Measurement, Statistic, accuracy, measure
+from pc.report.names import Heading, as_in_yaml, model_heading
+from pc.report.paired import Interval, Sample, arenas
+from pc.report.runs import Case, Result, Runs
+from pc.settings import Settings
+
+PERCENT = Statistic("mean", 1, spread_decimals=1)
+_UNSHOWN = ("method", "seed", "test.", "train.val_")  # they change no weight, or have a place of their own
+
+
+class Rung(NamedTuple):
+    name: str
+    runs: Runs
+    changes: list[str]  # of settings, from the rung before
+    minutes: float | None  # of training
+    accuracy: Measurement
+    gain: Interval | None  # over the rung before
+    on_test: Measurement | None  # if it is final
+
+
+def ladders(runs: Runs) -> Iterator[tuple[Heading, list[Rung]]]:
+    for heading, group in arenas(runs.shown_in("ladder")):
+        cases = group.by(Case.of)
+        one_method = len({case.model.method for case in cases}) == 1
+        rungs: list[Rung] = []
+        for case, seeds in cases.items():
+            options = [option for option in case.model.options if option != _settings(seeds).backbone.name]
+            name = ", ".join(options) if one_method and options else model_heading(case.model).text
+            rungs.append(_rung(name, seeds, rungs[-1].runs if rungs else None, len(cases) - 1))
+        yield heading, rungs
+
+
+def _rung(name: str, seeds: Runs, before: Runs | None, gains: int) -> Rung:
+    changes, gain = [], None
+    if before:
+        old, new = (dict(flatten(_settings(each).model_dump())) for each in (before, seeds))
+        changes = [
+            f"{key}: {as_in_yaml(value)}"
+            for key, value in new.items()
+            if value != old.get(key) and value is not None and not key.startswith(_UNSHOWN)
+        ]
+        gain = (Sample.accuracy(seeds, "inductive") - Sample.accuracy(before, "inductive")).interval(gains)
+    seconds = [result.record.seconds for result in seeds.finished]
+    minutes = statistics.fmean(seconds) / 60 if seconds else None
+    on_test = _on_test(seeds) if seeds.planned[0].exam.final else None
+    return Rung(name, seeds, changes, minutes, accuracy(seeds, PERCENT, "inductive"), gain, on_test)
+
+
+def _on_test(seeds: Runs) -> Measurement:
+    intervals = [result.final_score().ci95 for result in seeds.finished]
+    means = measure(seeds, PERCENT, lambda result: result.final_score().accuracy)
+    return replace(means, episode_ci95=statistics.fmean(intervals) if intervals else None)
+
+
+def _settings(seeds: Runs) -> Settings:
+    return seeds.planned[0].settings
+
+
+def hardware(finished: list[Result]) -> str:
+    """A sentence, since a time means nothing without it."""
+    names = "; ".join(dict.fromkeys(result.record.hardware for result in finished))
+    return f"Training time includes validation, on {names}." if names else ""
