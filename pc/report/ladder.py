@@ -45,7 +45,7 @@ def _rung(name: str, seeds: Runs, before: Runs | None, gains: int) -> Rung:
         changes = [
             f"{key}: {as_in_yaml(value)}"
             for key, value in new.items()
-            if value != old.get(key) and value is not None and not key.startswith(_UNSHOWN)
+            if value != old.get(key) and not key.startswith(_UNSHOWN)
         ]
         gain = (Sample.accuracy(seeds, "inductive") - Sample.accuracy(before, "inductive")).interval(gains)
     seconds = [result.record.seconds for result in seeds.finished]

@@ -19,6 +19,7 @@ NAME = "accuracy_by_time"
 SCORED: dict[str, Any] = {"color": PALETTE[0], "marker": "o", "markersize": 4, "linewidth": 0.8}
 FINAL: dict[str, Any] = {"color": PALETTE[2], "marker": "*", "markersize": 10, "linestyle": "none"}
 PUBLISHED: dict[str, Any] = {"color": PALETTE[3], "linestyle": "--", "linewidth": 0.8}
+LEADER = {"arrowstyle": "-", "color": "0.75", "linewidth": 0.5, "relpos": (0, 0.5)}
 TICKS = (10, 30, 50, 60, 70, 80, 85, 90, 93, 95, 96, 97, 98, 99, 99.5)
 HIGHEST = 99.8  # that the axis can show: it has no place for 100
 
@@ -49,8 +50,11 @@ def ladder_figure(study: Study, runs: Runs) -> Iterator[Picture]:
 def _draw_ladder(axes: Axes, rungs: list[Rung]) -> None:
     minutes, heights = [rung.minutes or 0 for rung in rungs], [_height(rung.accuracy) for rung in rungs]
     axes.plot(minutes, heights, **SCORED)
-    for rung, across, up in zip(rungs, minutes, heights, strict=True):
-        axes.annotate(rung.name, (across, up), (6, -3), textcoords="offset points", va="center", size=7)
+    # Points crowd each other, so their names stand in a column, in order of height.
+    points = sorted(zip(heights, minutes, rungs, strict=True), key=lambda point: point[0])
+    for rank, (up, across, rung) in enumerate(points):
+        label, spot = f"{rung.name}: {rung.accuracy.value:.1f}", (1.02, (rank + 0.5) / len(points))
+        axes.annotate(label, (across, up), spot, textcoords="axes fraction", va="center", arrowprops=LEADER)
         if rung.on_test and rung.on_test.value is not None:
             place = across, _height(rung.on_test)
             axes.plot(*place, **FINAL)
