@@ -12,7 +12,7 @@ from pc.engine.checkpoints import load_checkpoint, load_model
 from pc.engine.executor import Loop
 from pc.engine.testing import examine
 from pc.engine.trainer import Trainer
-from pc.records import Evaluation, RunStart
+from pc.records import Evaluation, Exam, RunRecord, RunStart
 
 every_version = pytest.mark.parametrize(
     "stored", sorted((Path(__file__).parent / "formats").iterdir()), ids=lambda path: path.name
@@ -37,3 +37,11 @@ def test_a_checkpoint_trains_on_to_the_same_weights(stored, tmp_path):
         trainer.step()
     (expected,) = load_model(stored / "finished/model.safetensors", CPU)
     torch.testing.assert_close(trainer.progress.weights, expected, rtol=0, atol=1e-4)
+
+
+@every_version
+def test_a_final_exam_adds_the_test_classes_scores_to_the_validation_ones(stored):
+    folder, store = stored / "finished", open_store(stored / "prepared")
+    plain = Exam(episodes=8, steps=(RunRecord.of(folder).settings.steps,))
+    both = examine(folder, store, plain.model_copy(update={"split": "val", "final": True}), CPU)
+    assert both.final_scores == examine(folder, store, plain, CPU).scores != both.scores
