@@ -18,12 +18,13 @@ import torch
 import yaml
 from tabulate import tabulate
 
-from pc.config import load_params, parse_assignments
+from pc.config import load_params
 from pc.data.noise import random_store
 from pc.engine.devices import make_executor
 from pc.engine.evaluate import evaluate
 from pc.engine.provenance import hardware
 from pc.engine.trainer import Trainer
+from pc.layers import parse_assignments
 from pc.methods.learner import initial_weights
 from pc.plan import plan
 from pc.records import Exam

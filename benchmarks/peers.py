@@ -21,9 +21,10 @@ import torch
 from tabulate import tabulate
 
 from benchmarks.contenders import CONTENDERS, PEERS, USES
-from pc.config import load_params, parse_assignments
+from pc.config import load_params
 from pc.data.noise import random_store
 from pc.engine.provenance import hardware
+from pc.layers import parse_assignments
 from pc.settings import Settings
 
 

@@ -7,11 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pc.config import Device, Layer, Params, choose, load_params, merge, nested
+from pc.config import Device, Params, choose, load_params
 from pc.data.checksums import file_checksum
 from pc.data.collection import SPLITS, Split
 from pc.data.opening import open_dataset, settings_and_store, with_dataset
 from pc.errors import UserError, unknown, validating
+from pc.layers import Layer, merge, nested
 from pc.own_code import file_of, hash_of
 from pc.progress import console
 from pc.records import MODEL_FILE, RUN_FILE, Exam, MetricsRow, RunRecord, metrics_rows

@@ -109,8 +109,8 @@ def prepare(
     ] = None,
 ) -> None:
     """Download or read a dataset, and decode it once."""
-    from pc.config import parse_assignments
     from pc.data.opening import open_dataset, with_dataset
+    from pc.layers import parse_assignments
 
     layer = parse_assignments(assignments or [])
     if others := layer.keys() - {"source"}:
@@ -147,7 +147,7 @@ def train(
 ) -> None:
     """Train one model, or resume it. Unstated settings are the paper's."""
     from pc import api
-    from pc.config import parse_assignments
+    from pc.layers import parse_assignments
 
     record = api.train(
         dataset,

@@ -1,22 +1,20 @@
 """params.yaml as typed values, and the layers that make one run's settings."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache, reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-import yaml
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from pc.errors import UserError, describe, unknown
 from pc.hashing import PACKAGE
+from pc.layers import Layer, flatten, merge, read_layer
 from pc.own_code import hash_of
 from pc.records import Scored
 from pc.settings import CONV4, AttentionSettings, InnerSettings, Replaceable, Section, Seed, Settings, Side
 
 T = TypeVar("T")
-Layer = dict[str, Any]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]*$", max_length=60)]  # safe in paths and commands
 Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=60)]  # never in a path
 Device = Literal["auto", "cpu", "cuda"]
@@ -191,7 +189,7 @@ class Params(Section):
 def _without_unused(settings: Settings) -> Layer:
     """What a method cannot use must not rename its runs, so it is taken out or given a fixed value."""
     values: Layer = settings.model_dump()
-    if settings.backbone.timm or settings.backbone.code:
+    if not settings.backbone.built_in:
         values["backbone"]["filters"] = None
     if not settings.head.projection:
         values["head"]["tune_projection"] = True
@@ -206,7 +204,7 @@ def _without_unused(settings: Settings) -> Layer:
 
 def load_params(path: Path = PARAMS, overrides: Mapping[str, Any] | None = None) -> Params:
     """The shipped params.yaml, under the one at `path` if there is one, under `overrides`."""
-    own = _read(path) if path.exists() else {}
+    own = read_layer(path) if path.exists() else {}
     shipped = _shipped()
     values = merge(shipped, own)
     if isinstance(own.get("studies"), dict):  # whole, so that a grid taken out of a study stays out
@@ -225,86 +223,12 @@ def load_params(path: Path = PARAMS, overrides: Mapping[str, Any] | None = None)
     return params
 
 
-def parse_assignments(assignments: Iterable[str]) -> Layer:
-    """Turn `train.rate=1e-3` into a layer."""
-    layer: Layer = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise UserError(f"'{assignment}' is not of the form section.key=value")
-        layer = merge(layer, nested({key: _parse(text, assignment)}))
-    return layer
-
-
-def nested(values: Mapping[str, Any]) -> Layer:
-    """Turn keys such as `train.rate` into sections."""
-    layer: Layer = {}
-    for key, value in values.items():
-        for part in reversed(key.strip().split(".")):
-            value = {part: value}
-        layer = merge(layer, value)
-    return layer
-
-
 def choose(named: Mapping[str, T], name: str, kind: str) -> T:
     if name not in named:
         raise UserError(unknown(kind, name, named))
     return named[name]
 
 
-def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> Layer:
-    merged = dict(base)
-    for key, value in over.items():
-        if isinstance(merged.get(key), dict) and value is not None:
-            if not isinstance(value, dict):
-                raise UserError(f"`{key}` is a section of settings, so it cannot be {value!r}.")
-            value = merge(merged[key], value)
-        merged[key] = value
-    return merged
-
-
-def flatten(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield (`section.key`, value)."""
-    for key, value in layer.items():
-        if isinstance(value, dict):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 @cache
 def _shipped() -> Layer:
-    return _read(SHIPPED / PARAMS)
-
-
-def _read(path: Path) -> Layer:
-    values = _parse(path.read_bytes(), str(path)) or {}
-    if not isinstance(values, dict):
-        raise UserError(f"{path} must hold `key: value` lines")
-    return values
-
-
-class _Loader(yaml.SafeLoader):
-    """Reads 1e-3 as a number and refuses a repeated key, as DVC does."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key, _ in node.value:
-            if (name := str(key.value)) in seen:
-                raise ValueError(
-                    f"`{name}` is there twice, again on line {key.start_mark.line + 1}. Join the two."
-                )
-            seen.add(name)
-        return node
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), "-+.0123456789"
-)
-
-
-def _parse(text: bytes | str, origin: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{origin} is not valid YAML: {error}") from error
+    return read_layer(SHIPPED / PARAMS)

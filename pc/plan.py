@@ -7,10 +7,11 @@ from itertools import product
 from math import prod
 from pathlib import Path
 
-from pc.config import Grid, Params, Report, StudySettings, choose, flatten
+from pc.config import Grid, Params, Report, StudySettings, choose
 from pc.data.catalog import Source, source_of
 from pc.errors import UserError
 from pc.hashing import TESTING_CODE, TRAINING_CODE, code_hash, digest
+from pc.layers import flatten
 from pc.records import RUN_FILE, Exam
 from pc.settings import BackboneSettings, Settings
 

@@ -93,14 +93,18 @@ class BackboneSettings(Replaceable):
     views: int = Field(1, ge=1, le=8)  # in testing: how many of a task's symmetries answer together
 
     @property
+    def built_in(self) -> bool:
+        return not (self.timm or self.code)
+
+    @property
     def conv4(self) -> bool:
-        return not (self.timm or self.code or self.stages)
+        return self.built_in and not self.stages
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if sum(map(bool, (self.timm, self.code, self.stages))) > 1:
             raise ValueError("a backbone has only one of `timm`, `code` and `stages`")
-        if not (self.timm or self.code or self.filters):
+        if self.built_in and not self.filters:
             raise ValueError(f"{self.name} needs `filters`")
         if self.conv4 and self.tune != "all":
             raise ValueError("conv4 takes no `tune`")
@@ -198,6 +202,11 @@ class Settings(Section):
     @property
     def adapts_backbone(self) -> bool:
         return self.inner is not None and self.backbone.tune != "none"
+
+    @property
+    def embeds_once(self) -> bool:
+        """Whether an image has the same features in every task."""
+        return not (self.backbone.conv4 or self.adapts_backbone)
 
     @property
     def uses_modules(self) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from pc.config import merge
+from pc.layers import merge
 
 ROOT = Path(__file__).parent.parent
 TINY = {

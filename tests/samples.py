@@ -5,10 +5,11 @@ from pathlib import Path
 
 import torch
 
-from pc.config import load_params, parse_assignments
+from pc.config import load_params
 from pc.data.episodes import Task
 from pc.data.noise import random_store
 from pc.engine.executor import Loop
+from pc.layers import parse_assignments
 from pc.methods.learner import feature_size, initial_weights
 
 ROOT = Path(__file__).parent.parent

@@ -20,6 +20,7 @@ from pc.engine import muon
 from pc.engine.batched import Batched
 from pc.engine.devices import make_executor
 from pc.engine.evaluate import evaluate
+from pc.engine.features import Embedder
 from pc.engine.trainer import Trainer, split_episodes
 from pc.errors import UserError
 from pc.methods import distances
@@ -235,3 +236,11 @@ def test_testing_and_predicting_average_the_logits_of_the_views(method, parts):
     )
     found = [[*each.probabilities.values()] for each in classifier.predict(pictures[6:])]
     np.testing.assert_allclose(found, logits.softmax(1), atol=1e-4)
+
+
+def test_a_test_with_views_embeds_each_image_once(monkeypatch):
+    settings, embed, seen = small("protonet", RESNET, "backbone.views=4"), Embedder.__call__, []
+    monkeypatch.setattr(Embedder, "__call__", lambda self, images: seen.extend(images) or embed(self, images))
+    exam, weights = Exam(episodes=60, steps=(0,), audit=True), initial_weights(settings, (16, 16, 1))
+    evaluate(settings, [weights], STORE, exam, make_executor(settings, STORE, CPU))
+    assert len(seen) == len({image.tobytes() for image in seen}) == 6 * 6

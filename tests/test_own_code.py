@@ -7,10 +7,11 @@ import torch
 from samples import CPU, METHODS, SHAPE, SMALL, logits_of, noise_store, random_task
 
 import pc
-from pc.config import load_params, parse_assignments
+from pc.config import load_params
 from pc.engine.checkpoints import load_checkpoint, save_checkpoint
 from pc.engine.devices import make_executor
 from pc.engine.trainer import Trainer
+from pc.layers import parse_assignments
 from pc.methods.learner import Learner, initial_weights
 from pc.models.kernels import PLAIN
 

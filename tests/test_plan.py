@@ -7,8 +7,9 @@ import pytest
 from samples import METHODS, PARAMS, ROOT
 
 from pc import hashing
-from pc.config import load_params, parse_assignments
+from pc.config import load_params
 from pc.errors import UserError
+from pc.layers import parse_assignments
 from pc.plan import plan
 
 

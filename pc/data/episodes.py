@@ -29,7 +29,7 @@ class Episode(NamedTuple):
 
 
 class Task(NamedTuple):
-    """Images are (image, channel, height, width), or their features. Targets are (image, class)."""
+    """Images are (image, channel, height, width) or (image, view, feature). Targets are (image, class)."""
 
     support: Tensor
     support_targets: Tensor
@@ -39,11 +39,18 @@ class Task(NamedTuple):
 
     def view(self, number: int) -> "Task":
         """The same problem, with every image turned or mirrored alike."""
-        if not number:
-            return self
-        return self._replace(
-            support=framing.symmetry(self.support, number), queries=framing.symmetry(self.queries, number)
-        )
+        return self._replace(support=viewed(self.support, number), queries=viewed(self.queries, number))
+
+
+def are_features(images: Tensor) -> bool:
+    return images.ndim == 3
+
+
+def viewed(images: Tensor, number: int) -> Tensor:
+    """Under one `framing.symmetry`. Of features, a backbone reads the first view."""
+    if not number:
+        return images
+    return images[:, number:] if are_features(images) else framing.symmetry(images, number)
 
 
 class Episodes:
@@ -150,7 +157,7 @@ class Loader:
         self, pixels: Tensor, labels: Tensor, turns: Tensor, head_noise: Tensor, draws: Tensor, mixup: Tensor
     ) -> Task:
         """From an episode, with its rows' pixels or their features in place of its rows."""
-        images = pixels if pixels.ndim == 2 else self.images(self._turn(pixels, turns), draws)
+        images = pixels if are_features(pixels) else self.images(self._turn(pixels, turns), draws)
         ways = len(labels) // sum(self.per_class)
         targets, sizes = (labels[:, None] == self.classes[:ways]).float(), [ways * n for n in self.per_class]
         support, queries = images.split(sizes)

@@ -5,10 +5,11 @@ from collections import Counter
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from pc.config import Layer, Params
+from pc.config import Params
 from pc.data.catalog import source_of
 from pc.data.paths import MANIFEST_FILE, PREPARED, at_home
 from pc.errors import UserError, unknown
+from pc.layers import Layer
 from pc.progress import console
 from pc.settings import Settings, TaskSettings
 

@@ -38,18 +38,14 @@ def run_seconds(run: Run, source: Source, device: torch.device) -> float:
     scoring = (1 + run.exam.random_head) * (support * max(run.exam.steps) + answers)
     auditing = _AUDIT_PASSES * (inner + queries * _FORWARD_SHARE)
     testing = run.exam.episodes * train.ensemble * settings.backbone.views * (scoring + auditing)
-    if not (
-        settings.backbone.conv4 or settings.adapts_backbone
-    ):  # an image is embedded once, not in each task
+    if settings.embeds_once:
         split = source.dataset.images / 3 * _FORWARD_SHARE or math.inf
-        once, views = run.exam.episodes * (support + queries) * _FORWARD_SHARE, settings.backbone.views
-        testing = min(once, split) if views == 1 else once * views * (_AUDIT_PASSES + 1 + run.exam.final)
+        once = run.exam.episodes * (support + queries) * _FORWARD_SHARE
+        testing = min(once, split) * settings.backbone.views * (1 + run.exam.final)
         validation = min(validation, validations * split)
         training *= _FORWARD_SHARE if settings.backbone.tune == "none" else 1
     passes = testing + (0 if run.trained else training + validation)
-    timing = (
-        _module_seconds_per_image if settings.backbone.timm or settings.backbone.code else _seconds_per_image
-    )
+    timing = _seconds_per_image if settings.backbone.built_in else _module_seconds_per_image
     return _START_SECONDS + passes * timing(_stand_in(settings), shape, device)
 
 

@@ -25,7 +25,7 @@ class ModuleLoop(Loop):
         super().__init__(settings, store, device)
         self.settings, self.data, self.cores = settings, store.manifest.data, Cores(False)
         self._table: FeatureTable | None = None
-        self._frozen: Loop | None = None
+        self._frozen: dict[int, Loop] = {}  # by count of views
 
     def train(
         self,
@@ -38,22 +38,22 @@ class ModuleLoop(Loop):
         settings = self.settings
         changed = settings.augment != UNCHANGED or settings.task.rotate
         loop = self.holding([state[0]]) if settings.backbone.tune == "none" and not changed else self
-        with seeded(
-            hash((settings.seed, int(schedule[0])))
-        ):  # so that dropout resumes as it would have gone on
+        # So that dropout resumes as it would have gone on.
+        with seeded(hash((settings.seed, int(schedule[0])))):
             Loop.train(loop, update, phase, state, episodes, schedule)
 
-    def holding(self, members: Sequence[Weights]) -> Loop:
+    def holding(self, members: Sequence[Weights], views: int = 1) -> Loop:
         frozen = self.settings.backbone.tune == "none"
-        if self.settings.adapts_backbone or self.settings.backbone.conv4 or (len(members) > 1 and not frozen):
+        if not self.settings.embeds_once or (len(members) > 1 and not frozen):
             return self
-        if self._frozen:
-            return self._frozen
+        if views in self._frozen:
+            return self._frozen[views]
         twin = copy.copy(self)
         twin._table = FeatureTable(
-            self.images, Embedder(self.settings, self.data, members[0], self.device), frozen
+            self.images, Embedder(self.settings, self.data, members[0], self.device, views), frozen
         )
-        self._frozen = twin if frozen else None
+        if frozen:
+            self._frozen[views] = twin
         return twin
 
     def measure(self, function: Measure, episodes: Sequence[Episode]) -> Measures:

@@ -34,8 +34,7 @@ def evaluate(
     """`members` is the best checkpoint, or several whose logits are averaged."""
     attention_loss = schedules.attention_loss(settings, settings.train.iterations)
     shape = store.manifest.data.shape
-    if settings.backbone.views == 1:  # the others need the pixels, where this may give features
-        executor = executor.holding(members)
+    executor = executor.holding(members, settings.backbone.views)
     by_head = {False: settings}
     if exam.random_head:
         by_head[True] = settings.model_copy(
@@ -44,25 +43,21 @@ def evaluate(
 
     auditor = Auditor(settings, members, store, exam, executor) if exam.audit else None
     questions = [(steps, protocol) for steps in exam.steps for protocol in PROTOCOLS]
+    asked = {*questions, *(auditor.questions if auditor else ())}
 
     def measure(kernels: Kernels, task: Task) -> Measures:
-        measures = {}
-        for random_head, each in by_head.items():
-            learner, auditing = (
-                Learner(each, shape, kernels, attention_loss),
-                None if random_head else auditor,
-            )
-            answers = answer_all(
-                learner, members, task, {*questions, *(auditing.questions if auditing else ())}
-            )
-            logits = torch.stack([answers[question].logits for question in questions])
+        learners = {head: Learner(each, shape, kernels, attention_loss) for head, each in by_head.items()}
+        answers = {head: answer_all(each, members, task, asked) for head, each in learners.items()}
+        learner = learners[False]
+        measures = auditor.inspect(learner, task, answers[False]) if auditor else {}
+        for random_head, given in answers.items():
+            logits = torch.stack([given[question].logits for question in questions])
             measures[f"correct {random_head}"] = losses.correct(logits, task.query_targets)
-            measures |= auditing.inspect(learner, task, answers) if auditing else {}
         if exam.similarity:
             (support,) = learner.backbone.prepare(members[0], task.support)
             measures["angle"] = mean_angle(learner.features(members[0], 0, support)[0], task.support_targets)
         if exam.attention:
-            passes = _attention(Learner(settings, shape, kernels, attention_loss), members[0], task)
+            passes = _attention(learner, members[0], task)
             measures |= {name: on_own_and_other_class(*seen) for name, seen in passes.items()}
         return measures
 

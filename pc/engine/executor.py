@@ -67,7 +67,7 @@ class Loop:
             torch._foreach_add_(sums, parts)
         return dict(zip(trained, sums[:-1], strict=True)), sums[-1]
 
-    def holding(self, members: Sequence[Weights]) -> "Loop":
+    def holding(self, members: Sequence[Weights], views: int = 1) -> "Loop":
         """The executor to measure with, for as long as these weights do not change."""
         return self
 

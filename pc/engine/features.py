@@ -15,7 +15,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from pc.data.episodes import Loader
+from pc.data.episodes import Loader, viewed
 from pc.engine.cores import Cores
 from pc.files import write_atomically
 from pc.hashing import code_hash, digest
@@ -31,10 +31,12 @@ _SHARE_EVERY_SECONDS = 3
 
 
 class Embedder:
-    """From stored pixels to features."""
+    """From stored pixels to (image, view, feature)."""
 
-    def __init__(self, settings: Settings, data: DataRecord, weights: Weights, device: torch.device) -> None:
-        self.settings, self.data, self.device = settings, data, device
+    def __init__(
+        self, settings: Settings, data: DataRecord, weights: Weights, device: torch.device, views: int = 1
+    ) -> None:
+        self.settings, self.data, self.device, self.views = settings, data, device, views
         self.network = network(settings, data.shape)
         self.weights, self.loader = weights, Loader(data, settings, device)
         fitting = _BATCH_AT_224[device.type] * 224**2 // math.prod(self.network.sides)
@@ -48,7 +50,8 @@ class Embedder:
         def embed(first: int) -> np.ndarray:
             rows = range(first, first + self.batch)
             pixels = torch.from_numpy(np.stack([images[min(row, len(images) - 1)] for row in rows]))
-            return features(self.loader.images(pixels.to(self.device))).cpu().numpy()
+            batch = self.loader.images(pixels.to(self.device))
+            return torch.stack([features(viewed(batch, view)) for view in range(self.views)], 1).cpu().numpy()
 
         with self.cores.shared():
             return np.concatenate([*self.cores.map(embed, range(0, len(images), self.batch))])[: len(images)]
@@ -64,7 +67,7 @@ class Embedder:
             code_hash("models/**/*.py", "data/episodes.py", "data/framing.py", "engine/features.py"),
             self.settings.own_code,
         )
-        inputs = data.shape, data.mean, data.std, self.device.type, torch.__version__
+        inputs = data.shape, data.mean, data.std, self.views, self.device.type, torch.__version__
         return f"{backbone.name}-{digest(backbone.model_dump(), sha.hexdigest(), code, inputs)}"
 
     @cached_property
@@ -86,9 +89,8 @@ class FeatureTable:
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         self.fill(rows)
-        return np.stack([self._known[self._keys[row]] for row in rows.ravel().tolist()]).reshape(
-            *rows.shape, -1
-        )
+        features = np.stack([self._known[self._keys[row]] for row in rows.ravel().tolist()])
+        return features.reshape(*rows.shape, *features.shape[1:])
 
     def fill(self, rows: np.ndarray) -> None:
         wanted = set(rows.ravel().tolist())

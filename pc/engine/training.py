@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 
-from pc.config import flatten
 from pc.data.collection import SPLITS
 from pc.data.store import Store
 from pc.engine import provenance
@@ -18,6 +17,7 @@ from pc.engine.first_weights import first_weights
 from pc.engine.trainer import Trainer, split_episodes
 from pc.errors import UserError
 from pc.files import write_atomically
+from pc.layers import flatten
 from pc.locks import writing_to
 from pc.plan import training_code
 from pc.progress import console, progress_bar

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from pc.data.episodes import are_features
 from pc.models import conv4
 from pc.models.kernels import Kernels, Weights
 from pc.models.network import Network, Shape, input_sides, network, resized
@@ -120,8 +121,10 @@ class Module:
         return function.initial_weights(self.settings.seed)
 
     def prepare(self, weights: Weights, *sets: Tensor) -> list[Prepared]:
-        if self.settings.adapts_backbone or sets[0].ndim == 2:  # the executor may have given features
+        if self.settings.adapts_backbone:
             return [*sets]
+        if are_features(sets[0]):
+            return [views[:, 0] for views in sets]
         # As one batch: five support images would give batch norm nothing to go on.
         features = self.network.features(weights, torch.cat(sets), training=torch.is_grad_enabled())
         return [*features.split([len(images) for images in sets])]

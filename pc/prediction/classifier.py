@@ -80,7 +80,10 @@ class Classifier:
         """Over the classes with two images or more, if there are any. A large support set is sampled."""
         targets, model = self._targets, self.model
         rows = torch.nonzero(targets @ targets.sum(0) > 1).flatten().tolist()
-        most = max(_FEWEST_TRIALS, _TRIAL_BUDGET["features" if model.embeds else "pixels"] // len(targets))
+        most = max(
+            _FEWEST_TRIALS,
+            _TRIAL_BUDGET["features" if model.settings.embeds_once else "pixels"] // len(targets),
+        )
         rows = np.random.default_rng(0).permutation(rows)[:most].tolist()
         correct = 0
         for row in rows:

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pc.data.episodes import Loader, Task
-from pc.data.framing import symmetry
+from pc.data.episodes import Loader, Task, viewed
 from pc.data.images import ImageLike, pixels_of
 from pc.data.listing import class_name, list_classes, skipped_note
 from pc.data.paths import at_home
@@ -42,8 +41,11 @@ class Model:
         self.settings, self.data, self.members, self.device = settings, data, members, device
         attention_loss = schedules.attention_loss(settings, settings.train.iterations)
         self.learner = Learner(settings, data.shape, kernels_for(settings, device), attention_loss)
-        self.embeds = not (settings.backbone.conv4 or settings.adapts_backbone)
-        self._embedders = [Embedder(settings, data, weights, device) for weights in members if self.embeds]
+        self._embedders = [
+            Embedder(settings, data, weights, device, settings.backbone.views)
+            for weights in members
+            if settings.embeds_once
+        ]
         self._loader = Loader(data, settings, device)
 
     @classmethod
@@ -88,13 +90,12 @@ class Model:
 
     def inputs(self, pixels: Sequence[np.ndarray]) -> list[Tensor]:
         """Features where no inner loop changes them, or else images."""
-        planes = torch.from_numpy(np.stack(pixels)).movedim(3, 1)
-        views = [symmetry(planes, number).movedim(1, 3) for number in range(self.settings.backbone.views)]
-        if self.embeds:
-            features = (embed([*view.numpy()]) for view in views for embed in self._embedders)
-            return [torch.from_numpy(each).to(self.device) for each in features]
-        images = [self._loader.images(view.to(self.device)) for view in views]
-        return [each for each in images for _ in self.members]
+        if self._embedders:
+            by_member = [torch.from_numpy(embed(pixels)).to(self.device) for embed in self._embedders]
+        else:
+            images = self._loader.images(torch.from_numpy(np.stack(pixels)).to(self.device))
+            by_member = [images] * len(self.members)
+        return [viewed(each, view) for view in range(self.settings.backbone.views) for each in by_member]
 
     @torch.no_grad()
     def states(self, inputs: list[Tensor], targets: Tensor) -> list[State]:

@@ -2,17 +2,15 @@
 
 import statistics
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-from pc.config import flatten
-from pc.report.measurements import Measurement, Statistic, accuracy, measure
+from pc.layers import flatten
+from pc.report.measurements import PERCENT, Measurement, accuracy, scored
 from pc.report.names import Heading, as_in_yaml, model_heading
 from pc.report.paired import Interval, Sample, arenas
 from pc.report.runs import Case, Result, Runs
 from pc.settings import Settings
 
-PERCENT = Statistic("mean", 1, spread_decimals=1)
 _UNSHOWN = ("method", "seed", "test.", "train.val_")  # they change no weight, or have a place of their own
 
 
@@ -50,14 +48,8 @@ def _rung(name: str, seeds: Runs, before: Runs | None, gains: int) -> Rung:
         gain = (Sample.accuracy(seeds, "inductive") - Sample.accuracy(before, "inductive")).interval(gains)
     seconds = [result.record.seconds for result in seeds.finished]
     minutes = statistics.fmean(seconds) / 60 if seconds else None
-    on_test = _on_test(seeds) if seeds.planned[0].exam.final else None
+    on_test = scored(seeds, PERCENT, Result.final_score) if seeds.planned[0].exam.final else None
     return Rung(name, seeds, changes, minutes, accuracy(seeds, PERCENT, "inductive"), gain, on_test)
-
-
-def _on_test(seeds: Runs) -> Measurement:
-    intervals = [result.final_score().ci95 for result in seeds.finished]
-    means = measure(seeds, PERCENT, lambda result: result.final_score().accuracy)
-    return replace(means, episode_ci95=statistics.fmean(intervals) if intervals else None)
 
 
 def _settings(seeds: Runs) -> Settings:

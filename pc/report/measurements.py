@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from pc.plan import Study
-from pc.records import Check, Protocol, half_width
+from pc.records import Check, Protocol, Score, half_width
 from pc.report.runs import Case, Result, Runs
 
 
@@ -14,6 +14,9 @@ class Statistic(NamedTuple):
     kind: Literal["mean", "median", "deviation"]  # the deviation is the population's
     decimals: int
     spread_decimals: int = 2
+
+
+PERCENT = Statistic("mean", 1, spread_decimals=1)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,11 @@ def accuracy(
     steps: int | None = None,
     random_head: bool = False,
 ) -> Measurement:
-    scores = {r.run.settings.seed: r.score(protocol, steps, random_head) for r in runs.finished}
+    return scored(runs, statistic, lambda result: result.score(protocol, steps, random_head))
+
+
+def scored(runs: Runs, statistic: Statistic, read: Callable[[Result], Score]) -> Measurement:
+    scores = {result.run.settings.seed: read(result) for result in runs.finished}
     ci95 = statistics.fmean(score.ci95 for score in scores.values()) if scores else None
     return Measurement(runs, statistic, {seed: score.accuracy for seed, score in scores.items()}, ci95)
 

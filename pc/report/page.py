@@ -5,7 +5,7 @@ from collections import Counter
 
 import jinja2
 
-from pc.config import flatten
+from pc.layers import flatten
 from pc.plan import Study
 from pc.report.captions import caveats, training
 from pc.report.figures import ladder, overview

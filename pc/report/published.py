@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import yaml
 from pydantic import BaseModel
 
-from pc.config import Layer, flatten, merge
+from pc.layers import Layer, flatten, merge
 from pc.report.names import METHODS, as_in_yaml
 from pc.report.runs import Case
 from pc.settings import Settings, TaskSettings

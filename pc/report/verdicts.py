@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scipy import stats
 
-from pc.config import Layer
+from pc.layers import Layer
 from pc.plan import Study
 from pc.report.captions import data_caveats, study_caveats
 from pc.report.measurements import Measurement

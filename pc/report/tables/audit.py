@@ -6,13 +6,13 @@ import numpy as np
 from scipy import stats
 
 from pc.records import PROTOCOLS, Check
-from pc.report.measurements import Measurement, Statistic, accuracy, audited
+from pc.report.measurements import PERCENT, Measurement, Statistic, accuracy, audited
 from pc.report.names import Heading, dataset_name, model_heading
 from pc.report.paired import arenas
 from pc.report.runs import Case, Result, Runs
 from pc.report.tables.layout import Entry, Layout
 
-PERCENT, SHARE = Statistic("mean", 1, spread_decimals=1), Statistic("mean", 3, spread_decimals=3)
+SHARE = Statistic("mean", 3, spread_decimals=3)
 COLUMNS: dict[Check, tuple[Heading, Statistic]] = {
     "unbalanced": (Heading(2, "Unbalanced"), PERCENT),
     "assigned": (Heading(3, "Assigned"), PERCENT),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pc.config import Layer
+from pc.layers import Layer
 from pc.plan import Study
 from pc.report.captions import caveats, training
 from pc.report.measurements import Measurement

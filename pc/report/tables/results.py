@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from pc.config import Layer
+from pc.layers import Layer
 from pc.plan import Study
 from pc.records import Protocol
 from pc.report.captions import PROTOCOL_SENTENCES
