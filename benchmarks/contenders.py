@@ -25,8 +25,7 @@ class Contender:
         self.settings, self.store, self.device = settings, store, device
         self.test_episodes = TEST_EPISODES if device.type == "cpu" else 600
         if settings.backbone.timm:
-            images = settings.task.ways * (settings.task.shots + settings.task.queries)
-            self.test_episodes = len(store.images) // 3 * USES // images
+            self.test_episodes = len(store.images) // 3 * USES // settings.task.images
         self.episodes = {
             split: Episodes(store.manifest.classes, split, settings.task) for split in ("train", "test")
         }

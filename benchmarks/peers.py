@@ -201,8 +201,7 @@ def flops(settings: Settings, shape: tuple[int, int, int], job: str) -> float:
     if settings.backbone.timm:
         from benchmarks.pretrained import forward_flops
 
-        images = settings.task.ways * (settings.task.shots + settings.task.queries)
-        return forward_flops(settings, shape) * images * (3 if job == "train" else 1 / USES)
+        return forward_flops(settings, shape) * settings.task.images * (3 if job == "train" else 1 / USES)
     height, width, channels = shape
     filters = settings.backbone.filters
     first = 18 * height * width * channels * filters

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.contenders import Peer
-from pc.data.episodes import Task
+from pc.data.episodes import Task, are_features
 from pc.models.network import Shape
 from pc.pretrained import fetch_weights
 from pc.settings import Settings
@@ -52,7 +52,9 @@ class EasyfslOnTimm(Peer):
 
     def loss(self, task: Task) -> Tensor:
         support, queries = task.support, task.queries
-        if support.ndim > 2:  # as one batch, which is quicker and is what pc's batch norm sees
+        if are_features(support):
+            support, queries = support[:, 0], queries[:, 0]
+        else:  # as one batch, which is quicker and is what pc's batch norm sees
             features = self.network.train()(torch.cat([support, queries]))
             support, queries = features.split([len(support), len(queries)])
         self.classifier.process_support_set(support, task.support_targets.argmax(1))
@@ -72,7 +74,7 @@ class EasyfslOnTimm(Peer):
         episodes = map(self.episodes["test"].draw, range(self.test_episodes))
         tasks = (
             self.loader.task(
-                features[rows - first], *(torch.from_numpy(part).to(self.device) for part in others)
+                features[rows - first, None], *(torch.from_numpy(part).to(self.device) for part in others)
             )
             for rows, *others in episodes
         )

@@ -152,7 +152,7 @@ def _params(device: Device | None) -> Params:
 def _trusted(folder: Path, params: Params) -> RunRecord:
     """A run folder may come from anyone, so it cannot by itself make a file run."""
     record = RunRecord.of(folder)
-    codes = [code for code in (record.settings.backbone.code, record.settings.head.code) if code]
+    codes = record.settings.codes
     if unnamed := [code for code in codes if code not in params.own_code()]:
         raise UserError(
             f"{folder} needs the code {unnamed[0]}, which runs only if params.yaml here names it."

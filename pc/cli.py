@@ -4,9 +4,8 @@ import json
 import re
 import sys
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -21,12 +20,6 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-class DeviceName(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
-
-
 def _names(section: str) -> Callable[[], list[str]]:
     """For the shell's completion."""
     return lambda: [*getattr(_params(), section)]
@@ -36,7 +29,9 @@ StudyName = Annotated[
     str | None,
     Argument(help="Default: `study` in params.yaml.", metavar="[STUDY]", autocompletion=_names("studies")),
 ]
-DeviceOption = Annotated[DeviceName | None, Option(help="Default: `device` in params.yaml.")]
+DeviceOption = Annotated[
+    Literal["auto", "cpu", "cuda"] | None, Option(help="Default: `device` in params.yaml.")
+]
 DATASET = "A name, such as glyphs or omniglot; a folder of class folders; or a CSV file of paths and labels."
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting, such as train.val_episodes=10.")
@@ -80,7 +75,7 @@ def predict(
     """Label images from a few examples of each class."""
     from pc.prediction import command
 
-    command.predict(model, support, images, out, html, _device(device))
+    command.predict(model, support, images, out, html, device)
 
 
 @app.command()
@@ -145,7 +140,7 @@ def train(
     assignments: Assignments = None,
     device: DeviceOption = None,
 ) -> None:
-    """Train one model, or resume it. Unstated settings are the paper's."""
+    """Train one model, or resume it. Unstated settings come from params.yaml."""
     from pc import api
     from pc.layers import parse_assignments
 
@@ -162,7 +157,7 @@ def train(
         variants=variant or (),
         start_from=start_from,
         settings=parse_assignments(assignments or []),
-        device=_device(device),
+        device=device,
     )
     print(f"{out} is finished, with the weights of batch {record.best_iterations[0]:,}.")
 
@@ -185,7 +180,7 @@ def evaluate(
     from pc.records import RunRecord
 
     counts = None if steps is None else _step_counts(steps)
-    scores = api.evaluate(run, episodes=episodes, steps=counts, dataset=dataset, device=_device(device))
+    scores = api.evaluate(run, episodes=episodes, steps=counts, dataset=dataset, device=device)
     rows, record = [score.model_dump() for score in scores], RunRecord.of(run)
     settings = record.settings
     if as_json:
@@ -249,14 +244,10 @@ def job(kind: str, file: Path) -> None:
         run_job(RunJob.read(file))
 
 
-def _device(name: DeviceName | None) -> "Device | None":
-    return cast("Device", name.value) if name else None
-
-
-def _params(device: DeviceName | None = None) -> "Params":
+def _params(device: "Device | None" = None) -> "Params":
     from pc.config import load_params
 
-    return load_params(overrides={"device": device.value} if device else {})
+    return load_params(overrides={"device": device} if device else {})
 
 
 def _study(params: "Params", name: str | None) -> "Study":

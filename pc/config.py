@@ -141,7 +141,7 @@ class Params(Section):
             run = Settings.model_validate(
                 merged | absent | {"dataset": dataset or "", "method": method, "seed": seed}
             )
-            own_code = hash_of(run.backbone.code, run.head.code)
+            own_code = hash_of(*run.codes)
             return Settings.model_validate(_without_unused(run) | {"own_code": own_code})
         except ValidationError as error:
             raise UserError(f"Bad settings for {method} on {dataset or name}: {describe(error)}") from error
@@ -157,8 +157,12 @@ class Params(Section):
         }
         widest = [name for name in variants if not any(variants[name] < other for other in variants.values())]
         backbone = settings.backbone.name
-        layers = ({"backbone": {"name": backbone}}, *(self.variants[name] for name in widest))
-        usual = dict(flatten(self.settings(settings.dataset, settings.method, *layers).model_dump()))
+        base = (settings.dataset, settings.method, {"backbone": {"name": backbone}})
+        try:
+            nearest = self.settings(*base, *(self.variants[name] for name in widest))
+        except UserError:  # those variants fit only with the run's other settings
+            nearest, widest = self.settings(*base), []
+        usual = dict(flatten(nearest.model_dump()))
         others = [
             f"{key}={actual.get(key)}"
             for key in usual | actual

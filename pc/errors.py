@@ -22,6 +22,10 @@ def unknown(kind: str, name: str, known: Collection[str]) -> str:
     return f"Unknown {kind} '{name}'.{nearest} Choose from: {', '.join(known)}."
 
 
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 def describe(error: ValidationError) -> str:
     """Name each bad key and what is wrong with it, on one line."""
     problems = []

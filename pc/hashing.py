@@ -24,7 +24,14 @@ TRAINING_CODE = (
     "engine/schedules.py",
     "engine/trainer.py",
 )
-TESTING_CODE = (*TRAINING_CODE, "engine/answers.py", "engine/audit.py", "engine/evaluate.py", "analysis/*.py")
+TESTING_CODE = (
+    *TRAINING_CODE,
+    "engine/answers.py",
+    "engine/audit.py",
+    "engine/evaluate.py",
+    "engine/testing.py",
+    "analysis/*.py",
+)
 
 
 def digest(*values: object) -> str:

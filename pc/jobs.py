@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 from pc.config import Device, Params
-from pc.data.catalog import Source
+from pc.data.paths import SCRATCH
+from pc.data.source import Source
 from pc.files import write_atomically
-from pc.plan import RUNS, SCRATCH, Run, Study
+from pc.plan import RUNS, Run, Study
 from pc.records import HISTORY_FILE, MODEL_FILE, RUN_FILE, Record
 from pc.settings import BackboneSettings
 

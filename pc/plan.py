@@ -8,14 +8,15 @@ from math import prod
 from pathlib import Path
 
 from pc.config import Grid, Params, Report, StudySettings, choose
-from pc.data.catalog import Source, source_of
+from pc.data.catalog import source_of
+from pc.data.source import Source
 from pc.errors import UserError
 from pc.hashing import TESTING_CODE, TRAINING_CODE, code_hash, digest
 from pc.layers import flatten
 from pc.records import RUN_FILE, Exam
 from pc.settings import BackboneSettings, Settings
 
-RUNS, SCRATCH, LOGS = Path("runs"), Path("scratch"), Path("logs")
+RUNS, LOGS = Path("runs"), Path("logs")
 RESULTS, FIGURES = Path("results"), Path("figures")
 MAX_RUNS = 100_000
 
@@ -109,6 +110,8 @@ def plan(params: Params, name: str | None = None) -> Study:
         pinned = Run(*parts, params.pin_code, testing_code, parents) if params.pin_code else None
         runs.append(pinned if pinned and pinned.trained else Run(*parts, code, testing_code, parents))
     _refuse_shared_cells(name, study, runs)
+    places = {settings: place for place, settings in enumerate(reports)}
+    runs.sort(key=lambda run: places[run.settings])  # parents were planned first
     return Study(name, study, runs, sources, skipped, code)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pc.data.checksums import file_checksum
 from pc.data.paths import at_home
-from pc.errors import UserError
+from pc.errors import UserError, first_line
 from pc.settings import BackboneSettings
 
 FILE = "model.safetensors"
@@ -37,9 +37,8 @@ def _download(backbone: BackboneSettings) -> Path:
     try:
         return Path(hf_hub_download(_repository(backbone), FILE))
     except Exception as error:  # the hub, its HTTP client and the disk each have their own
-        cause = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"Cannot download the weights of {backbone.name}: {cause} If you can get "
+            f"Cannot download the weights of {backbone.name}: {first_line(error)} If you can get "
             f"https://huggingface.co/{_repository(backbone)}/resolve/main/{FILE} another way, "
             f"save it as PC_DATA/{_own_file(backbone)}."
         ) from error

@@ -53,8 +53,7 @@ def refuse_unwatched(study: Study) -> None:
 
 
 def _own_files(study: Study) -> Iterator[Path]:
-    parts = (part for run in study.runs for part in (run.settings.backbone, run.settings.head))
-    yield from {file_of(part.code) for part in parts if part.code}
+    yield from {file_of(code) for run in study.runs for code in run.settings.codes}
     for own in filter(None, (source.own_images for source in study.sources.values())):
         yield from filter(None, [own.path, own.code and file_of(own.code)])
         if own.path and own.path.is_file() and not own.code:

@@ -178,9 +178,12 @@ class Score(BaseModel):
         return 100 * half_width(self.correct) / self.queries
 
 
+Z95 = 1.96  # standard errors in half a 95% interval
+
+
 def half_width(by_episode: Sequence[float]) -> float:
     """Of the normal 95% interval for their mean."""
-    return 1.96 * statistics.stdev(by_episode) / math.sqrt(len(by_episode))
+    return Z95 * statistics.stdev(by_episode) / math.sqrt(len(by_episode))
 
 
 class AttentionMap(BaseModel):

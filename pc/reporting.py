@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pc.data.checksums import file_checksum
+from pc.data.paths import SCRATCH
 from pc.files import write_atomically
 from pc.hashing import PACKAGE, digest
-from pc.plan import SCRATCH, Study
+from pc.plan import Study
 
 
 def report(study: Study) -> None:

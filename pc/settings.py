@@ -61,7 +61,7 @@ class TaskSettings(Section):
 
 
 class AugmentSettings(Section):
-    """What is done to each training image."""
+    """What is done to training images and tasks."""
 
     flip: bool = False
     degrees: float = Field(0, ge=0, le=180)
@@ -194,6 +194,20 @@ class Settings(Section):
     def steps(self) -> int:
         """Inner steps in training."""
         return self.inner.steps if self.inner else 0
+
+    @property
+    def second_order(self) -> bool:
+        return self.inner is not None and self.inner.second_order
+
+    @property
+    def attention_loss(self) -> bool:
+        """Whether the trained model has it."""
+        return self.attention is not None and self.attention.loss
+
+    @property
+    def codes(self) -> list[str]:
+        """The user's own code that it runs."""
+        return [code for code in (self.backbone.code, self.head.code) if code]
 
     @property
     def training_task(self) -> TaskSettings:

@@ -6,9 +6,10 @@ from pathlib import Path
 import torch
 
 from pc.config import load_params
-from pc.data.episodes import Task
+from pc.data.episodes import Loader, Task
 from pc.data.noise import random_store
 from pc.engine.executor import Loop
+from pc.engine.trainer import split_episodes
 from pc.layers import parse_assignments
 from pc.methods.learner import feature_size, initial_weights
 
@@ -32,6 +33,14 @@ def small(method, *assignments, seed=0):
 @cache
 def noise_store():
     return random_store(SHAPE, classes=5, count=6)
+
+
+def loaded(settings, split="train", number=0, store=None):
+    store = store or noise_store()
+    rows, *others = split_episodes(settings, store, split).draw(number)
+    return Loader(store.manifest.data, settings, CPU).task(
+        *map(torch.from_numpy, (store.images[rows], *others))
+    )
 
 
 def cpu_kernels(settings):

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from samples import CPU, METHODS, assert_same, logits_of, small
+from samples import CPU, METHODS, assert_same, loaded, logits_of, small
 from test_episodes import CLASSES, OWNERS, task
 from torch.nn import functional as F
 
@@ -44,13 +44,6 @@ INGREDIENTS = (
 
 def normal(seed, *shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
-
-
-def loaded(settings, split, number=0):
-    rows, *others = split_episodes(settings, STORE, split).draw(number)
-    return Loader(STORE.manifest.data, settings, CPU).task(
-        *map(torch.from_numpy, (STORE.images[rows], *others))
-    )
 
 
 def blob(x, y, size):
@@ -92,7 +85,7 @@ def test_a_task_takes_each_symmetry_as_a_whole_and_only_in_training():
     plain, turned = small("protonet"), small("protonet", "augment.symmetries=true")
     seen = set()
     for number in range(60):
-        before, after = loaded(plain, "train", number), loaded(turned, "train", number)
+        before, after = (loaded(each, "train", number, STORE) for each in (plain, turned))
         (symmetry,) = [k for k in range(8) if torch.equal(before.view(k).support, after.support)]
         assert torch.equal(before.view(symmetry).queries, after.queries)
         seen.add(symmetry)

@@ -88,6 +88,11 @@ def test_a_setting_renames_only_the_runs_that_it_affects(assignment, renamed):
         ("maml", ["head.xavier=false", "attention.loss=true", "train.iterations=5"], ()),
         ("maml", ["inner.rate=0.5", "train.ensemble=5"], ("ensemble", "inner.rate=0.5")),
         ("maml", ["train.ensemble=3"], ("train.ensemble=3",)),
+        (
+            "protonet",
+            ["backbone={stages: 3, tune: none}", "head.projection=64"],
+            ("backbone.stages=3", "backbone.tune=none", "head.projection=64"),
+        ),
     ],
 )
 def test_options_name_what_differs_from_the_method(method, assignments, options):
@@ -161,6 +166,7 @@ def test_all_that_training_imports_for_its_numbers_is_hashed():
     }
     no_arithmetic = {
         "data.collection",
+        "data.paths",
         "data.store",
         "engine.self_check",
         "errors",

@@ -78,7 +78,9 @@ def test_features_equal_timms_own_at_224_px(name):
         square = photo.resize((224, 224))
     with torch.no_grad():
         expected = model.eval()(transform(square)[None])
-    torch.testing.assert_close(torch.from_numpy(found([np.asarray(square)])[:, 0]), expected, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(
+        torch.from_numpy(found([np.asarray(square)])[:, 0]), expected, atol=1e-3, rtol=1e-3
+    )
 
     if name == "efficientnet-b0":
         head = load_file(file["file"])

@@ -7,7 +7,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import CPU, SHAPE, assert_same, logits_of, noise_store, random_task, shaken_weights, small
+from samples import (
+    CPU,
+    SHAPE,
+    assert_same,
+    loaded,
+    logits_of,
+    noise_store,
+    random_task,
+    shaken_weights,
+    small,
+)
 from scipy import stats
 from torch.distributions import Normal, kl_divergence
 from torch.nn import functional as F
@@ -15,7 +25,6 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms import functional as vision
 
 from pc.data import augment
-from pc.data.episodes import Loader
 from pc.engine.executor import Loop
 from pc.engine.trainer import Trainer, split_episodes
 from pc.errors import UserError
@@ -30,12 +39,6 @@ seeds = st.integers(0, 10**6)
 def normal(seed, *shapes):
     generator = torch.Generator().manual_seed(seed)
     return [torch.randn(shape, generator=generator, dtype=torch.float64) for shape in shapes]
-
-
-def loaded(settings, split="train", number=0):
-    rows, *others = split_episodes(settings, noise_store(), split).draw(number)
-    loader = Loader(noise_store().manifest.data, settings, CPU)
-    return loader.task(*map(torch.from_numpy, (noise_store().images[rows], *others)))
 
 
 @given(seeds)

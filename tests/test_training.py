@@ -113,6 +113,12 @@ def test_divergence_is_an_error_and_no_result(assignment, tmp_path):
     assert not (tmp_path / "run.json").exists()
 
 
+def test_centring_is_refused_for_photos(tmp_path):
+    with pytest.raises(UserError, match="not read as drawings"):
+        train(small("protonet", "backbone.centre=true"), noise_store(), tmp_path / "run", CPU)
+    assert not (tmp_path / "run").exists()
+
+
 def test_an_answer_that_overflowed_is_wrong():
     settings = small("maml", "inner.rate=1e38")
     scores = examine(settings, [initial_weights(settings, SHAPE)], steps=(2,)).scores

@@ -24,10 +24,8 @@ def reading(path: Path, member: str = "") -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, *_ARCHIVE_DAMAGE, *_IMAGE_DAMAGE) as error:
-        if path.is_file():
-            with path.open("rb") as file:
-                if is_web_page(file.read(1024)):
-                    raise UserError(f"{path} is a web page, not the file. Download it again.") from error
+        if path.is_file() and is_web_page(path):
+            raise UserError(f"{path} is a web page, not the file. Download it again.") from error
         where = f"{member} in {path}" if member else path
         raise UserError(f"Cannot read {where}, which may be damaged or cut short: {error}") from error
 

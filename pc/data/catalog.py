@@ -10,8 +10,6 @@ from pc.data.schema import Dataset, Layout
 from pc.data.source import Source
 from pc.errors import UserError
 
-__all__ = ["Source", "locate", "source_of"]
-
 
 def source_of(params: Params, name: str) -> Source:
     return locate(name, params.data, params.source(name))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pc.data.paths import CHECKSUMS, files_under, is_clutter
+from pc.data.paths import CHECKSUMS, files_under, folders_in, is_clutter
 from pc.files import write_atomically
 from pc.hashing import digest
 
@@ -34,7 +34,7 @@ def files_checksum(origin: Path, files: Sequence[Path]) -> str:
 
 def listing_checksum(folder: Path) -> str:
     """Of the names and sizes of the files in a folder of class folders that is too large to read."""
-    classes = sorted(child for child in folder.iterdir() if child.is_dir() and not is_clutter(child.name))
+    classes = folders_in(folder)
     stamps = {child.name: _stamp(child) for child in classes}
     return _remembered(folder, stamps, lambda: digest({child.name: _sizes(child) for child in classes}))
 

@@ -24,7 +24,7 @@ class Episode(NamedTuple):
     labels: np.ndarray
     turns: np.ndarray  # each image's `framing.symmetry`
     head_noise: np.ndarray  # (class, feature) in [-1, 1], for a random head
-    distortions: np.ndarray  # (image, draw) in [-1, 1], with no draws unless images are distorted
+    distortions: np.ndarray  # (image, draw) in [-1, 1], with no draws unless distorted or warped
     mixup: np.ndarray  # the share that a query keeps of itself, or nothing
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pc.data.collection import Split
-from pc.data.paths import OWN_SPLIT, files_under, is_clutter
+from pc.data.paths import OWN_SPLIT, files_under, folders_in
 from pc.data.splits import SPELLINGS, decode
 from pc.errors import UserError
 
@@ -103,7 +103,7 @@ def _from_folder(folder: Path, files: list[Path], skipped: list[Path], depth: in
         example = folder.joinpath(*["..."] * depth, "cat", "1.jpg")
         raise UserError(f"{folder} holds no class folder with an image in it, such as {example}.")
     used = {image.path.relative_to(folder).parts[0] for image in images}
-    return Listing(images, [child for child in _folders(folder) if child.name not in used] + skipped)
+    return Listing(images, [child for child in folders_in(folder) if child.name not in used] + skipped)
 
 
 def _from_csv(path: Path) -> Listing:
@@ -173,10 +173,6 @@ def _columns(cells: Iterable[str]) -> list[str]:
         meant if meant == name or meant not in names else ""
         for name, meant in zip(names, meanings, strict=True)
     ]
-
-
-def _folders(path: Path) -> list[Path]:
-    return sorted(child for child in path.iterdir() if child.is_dir() and not is_clutter(child.name))
 
 
 def _name(text: str) -> str:

@@ -7,7 +7,8 @@ from pathlib import Path
 DOWNLOADS = Path("data/downloads")
 PREPARED = Path("data/prepared")
 CHECKSUMS = Path("data/checksums")
-WORKSHOP = Path("scratch/data")  # locks and unfinished stores
+SCRATCH = Path("scratch")
+WORKSHOP = SCRATCH / "data"  # locks and unfinished stores
 
 IMAGES_FILE, MANIFEST_FILE = "images.npy", "manifest.json"
 OWN_SPLIT = "split.json"
@@ -24,6 +25,10 @@ def is_clutter(name: str) -> bool:
 def at_home(path: str | os.PathLike[str]) -> Path:
     """With `~` spelt out. Path's own method raises for a file that is called `~1.png`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def folders_in(folder: Path) -> list[Path]:
+    return sorted(child for child in folder.iterdir() if child.is_dir() and not is_clutter(child.name))
 
 
 def files_under(folder: Path) -> list[str]:

@@ -66,7 +66,7 @@ class Source(Section):
         return to_fetch + self.dataset.images * prod(self.shape)
 
     def fetch(self) -> None:
-        """Download what is missing. Nothing else uses the network."""
+        """Download what is missing. Preparing uses no network."""
         if self.at_hand:
             return
         if not self.imagenet_terms_accepted and any(each.imagenet_terms for each in self.missing()):

@@ -6,17 +6,17 @@ from pc.data.checksums import file_checksum
 from pc.data.schema import Download
 
 
-def is_web_page(start: bytes) -> bool:
+def is_web_page(path: Path) -> bool:
     """Hosts send a sign-in or quota page with status 200. No dataset's file starts with `<`."""
-    return start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<")
+    with path.open("rb") as file:
+        return file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<")
 
 
 def problem_with(path: Path, download: Download) -> str | None:
     """A phrase to follow the file's name, or None if the file passes."""
     size = path.stat().st_size
-    with path.open("rb") as file:
-        if is_web_page(file.read(1024)):
-            return "is a web page, not the file"
+    if is_web_page(path):
+        return "is a web page, not the file"
     if size == 0:
         return "is empty"
     if download.confirmed and download.size and size != download.size:

@@ -13,7 +13,6 @@ from pc.analysis.attention import on_other_samples, on_own_and_other_class
 from pc.analysis.similarity import mean_angle
 from pc.data.episodes import Episode, Episodes, Task
 from pc.data.store import Store
-from pc.engine import schedules
 from pc.engine.answers import Answers, Question, answer_all
 from pc.engine.executor import Loop, Measures
 from pc.engine.trainer import split_episodes
@@ -80,17 +79,23 @@ class Auditor:
         return split_episodes(self.settings.model_copy(update={"task": task}), self.store, self.split)
 
     def _score(self, kernels: Kernels, task: Task) -> Measures:
-        attention_loss = schedules.attention_loss(self.settings, self.settings.train.iterations)
-        learner = Learner(self.settings, self.store.manifest.data.shape, kernels, attention_loss)
+        learner = Learner(
+            self.settings, self.store.manifest.data.shape, kernels, self.settings.attention_loss
+        )
         answers = answer_all(learner, self.members, task, [self.trained])
         return {"accuracy": _percent(answers[self.trained], task)}
 
     def _angle(self, learner: Learner, task: Task) -> Tensor:
-        images, targets, weights = task.support, task.support_targets, self.members[0]
+        images, targets = task.support, task.support_targets
         if self.settings.task.shots == 1:  # a lone image is its own prototype
             images, targets = torch.cat([images, task.queries]), torch.cat([targets, task.query_targets])
-        (prepared,) = learner.backbone.prepare(weights, images)
-        return mean_angle(learner.features(weights, 0, prepared)[0], targets)
+        return class_angle(learner, self.members[0], images, targets)
+
+
+def class_angle(learner: Learner, weights: Weights, images: Tensor, targets: Tensor) -> Tensor:
+    """Between the images' features and their prototypes, before any adaptation."""
+    (prepared,) = learner.backbone.prepare(weights, images)
+    return mean_angle(learner.features(weights, 0, prepared)[0], targets)
 
 
 def _percent(answer: Answer, task: Task) -> Tensor:

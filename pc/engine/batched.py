@@ -20,6 +20,7 @@ from pc.data.episodes import Episode, Task
 from pc.data.store import Store
 from pc.engine.executor import Batch, Loop, Measure, Measures, Update
 from pc.engine.self_check import check_step, compare, undone
+from pc.errors import first_line
 from pc.methods.learner import Learner
 from pc.models import kernels
 from pc.models.kernels import Weights
@@ -153,8 +154,9 @@ class Batched(Loop):
         try:
             yield
         except Exception as error:  # a compiler or a driver can raise anything
-            cause = str(error).strip().partition("\n")[0]
-            console.print(f"The batched executor failed its check, so the slower loop takes over. {cause}")
+            console.print(
+                f"The batched executor failed its check, so the slower loop takes over. {first_line(error)}"
+            )
             self.trusted, self._replays = False, {}
 
 

@@ -6,8 +6,8 @@ from functools import cache
 
 import torch
 
-from pc.data.catalog import Source
 from pc.data.noise import random_store
+from pc.data.source import Source
 from pc.engine.devices import make_executor
 from pc.engine.features import Embedder
 from pc.engine.trainer import Trainer
@@ -29,19 +29,20 @@ def run_seconds(run: Run, source: Source, device: torch.device) -> float:
     inner = support * max(settings.steps, _FORWARD_SHARE)
 
     answered = 1 + settings.inner.anneal * max(settings.steps - 1, 0) if settings.inner else 1
-    order = 3 if settings.inner and settings.inner.second_order else 1
+    order = 3 if settings.second_order else 1
     tasks = train.tasks * settings.training_task.ways / settings.task.ways
     training = train.iterations * tasks * (support * max(settings.steps, 1) * order + queries * answered)
     validations = max(1, math.ceil(train.iterations / train.val_every))
     validation = validations * train.val_episodes * (inner + queries * _FORWARD_SHARE)
     answers = len(run.exam.steps) * (support + 2 * queries) * _FORWARD_SHARE
-    scoring = (1 + run.exam.random_head) * (support * max(run.exam.steps) + answers)
+    scoring = (1 + run.exam.random_head + run.exam.final) * (support * max(run.exam.steps) + answers)
     auditing = _AUDIT_PASSES * (inner + queries * _FORWARD_SHARE)
     testing = run.exam.episodes * train.ensemble * settings.backbone.views * (scoring + auditing)
     if settings.embeds_once:
         split = source.dataset.images / 3 * _FORWARD_SHARE or math.inf
         once = run.exam.episodes * (support + queries) * _FORWARD_SHARE
-        testing = min(once, split) * settings.backbone.views * (1 + run.exam.final)
+        if train.ensemble == 1 or settings.backbone.tune == "none":  # or else its members' features differ
+            testing = min(once, split) * settings.backbone.views * (1 + run.exam.final)
         validation = min(validation, validations * split)
         training *= _FORWARD_SHARE if settings.backbone.tune == "none" else 1
     passes = testing + (0 if run.trained else training + validation)

@@ -12,11 +12,11 @@ import torch
 from filelock import FileLock, Timeout
 
 from pc.config import Device
+from pc.data.paths import SCRATCH
 from pc.data.store import Store
 from pc.engine.embedding import ModuleLoop
 from pc.engine.executor import Loop
 from pc.errors import UserError
-from pc.plan import SCRATCH
 from pc.settings import Settings
 
 _GRANTED_GPUS = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")

@@ -6,12 +6,10 @@ import torch
 from torch import Tensor
 
 from pc.analysis.attention import on_own_and_other_class, sorted_by_class
-from pc.analysis.similarity import mean_angle
 from pc.data.episodes import Task
 from pc.data.store import Store
-from pc.engine import schedules
 from pc.engine.answers import answer_all
-from pc.engine.audit import Auditor
+from pc.engine.audit import Auditor, class_angle
 from pc.engine.executor import Loop, Measures
 from pc.engine.trainer import split_episodes
 from pc.methods import losses
@@ -32,8 +30,7 @@ def evaluate(
     advance: Callable[[int], object] = lambda episodes: None,
 ) -> Evaluation:
     """`members` is the best checkpoint, or several whose logits are averaged."""
-    attention_loss = schedules.attention_loss(settings, settings.train.iterations)
-    shape = store.manifest.data.shape
+    shape, attention_loss = store.manifest.data.shape, settings.attention_loss
     executor = executor.holding(members, settings.backbone.views)
     by_head = {False: settings}
     if exam.random_head:
@@ -54,8 +51,7 @@ def evaluate(
             logits = torch.stack([given[question].logits for question in questions])
             measures[f"correct {random_head}"] = losses.correct(logits, task.query_targets)
         if exam.similarity:
-            (support,) = learner.backbone.prepare(members[0], task.support)
-            measures["angle"] = mean_angle(learner.features(members[0], 0, support)[0], task.support_targets)
+            measures["angle"] = class_angle(learner, members[0], task.support, task.support_targets)
         if exam.attention:
             passes = _attention(learner, members[0], task)
             measures |= {name: on_own_and_other_class(*seen) for name, seen in passes.items()}

@@ -21,8 +21,7 @@ Update = Callable[["Loop", Batch, Tensor], None]  # one step of training, given 
 
 
 def kernels_for(settings: Settings, device: torch.device) -> Kernels:
-    second_order = settings.inner is not None and settings.inner.second_order
-    return CPU if device.type == "cpu" and not second_order else PLAIN
+    return CPU if device.type == "cpu" and not settings.second_order else PLAIN
 
 
 class Loop:

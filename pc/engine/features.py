@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from pc.data.episodes import Loader, viewed
+from pc.data.paths import SCRATCH
 from pc.engine.cores import Cores
 from pc.files import write_atomically
 from pc.hashing import code_hash, digest
@@ -25,7 +25,7 @@ from pc.progress import console
 from pc.records import DataRecord
 from pc.settings import Settings
 
-CACHE = Path("scratch/features")
+CACHE = SCRATCH / "features"
 _BATCH_AT_224, MAX_BATCH = {"cpu": 4, "cuda": 64}, 128
 _SHARE_EVERY_SECONDS = 3
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from pc.engine.checkpoints import load_model
-from pc.errors import UserError
+from pc.errors import UserError, first_line
 from pc.methods.learner import initial_weights
 from pc.models.kernels import Weights
 from pc.models.network import Shape, network
@@ -25,8 +25,9 @@ def first_weights(settings: Settings, shape: Shape, parent: Path | None) -> Weig
     try:
         return template.pretrained_weights(file)
     except Exception as error:  # only a file with no pinned checksum can be the wrong one
-        cause = str(error).partition("\n")[0]
-        raise UserError(f"{file} does not hold the weights of {settings.backbone.timm}: {cause}") from error
+        raise UserError(
+            f"{file} does not hold the weights of {settings.backbone.timm}: {first_line(error)}"
+        ) from error
 
 
 def _inherited(settings: Settings, shape: Shape, parent: Path) -> Weights:

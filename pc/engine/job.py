@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from pc.data.paths import SCRATCH
 from pc.data.store import open_store
 from pc.engine.checkpoints import saved_batches
 from pc.engine.devices import choose_device, share_gpus
@@ -17,7 +18,7 @@ from pc.hashing import TESTING_CODE, code_hash
 from pc.jobs import PAUSED_FILE, WORK, RunJob, copy_run
 from pc.locks import writing_to
 from pc.own_code import hash_of
-from pc.plan import RUNS, SCRATCH, training_code
+from pc.plan import RUNS, training_code
 from pc.progress import console
 from pc.records import PROGRESS_FILE, RUN_FILE
 
@@ -45,7 +46,7 @@ def run_job(job: RunJob) -> None:
 def _finish(job: RunJob, work: Path, device: torch.device) -> None:
     run = job.run
     # After any waiting, and with the numerical modules imported, so this is the code that will really run.
-    own_code = hash_of(run.settings.backbone.code, run.settings.head.code)
+    own_code = hash_of(*run.settings.codes)
     if (code_hash(*TESTING_CODE), own_code) != (run.testing_code, run.settings.own_code):
         raise UserError(f"The code has changed since {run.name} was planned. Start the workflow again.")
     store = open_store(job.source.folder)

@@ -99,7 +99,7 @@ class Trainer:
         progress.history.append(epoch)
         progress.totals.zero_()
         # A run with the attention loss must not end on weights from before that loss began.
-        if attention_loss == schedules.attention_loss(settings, settings.train.iterations):
+        if attention_loss == settings.attention_loss:
             self._keep_if_best()
         return epoch
 
@@ -111,7 +111,7 @@ class Trainer:
         ):
             raise UserError(
                 f"Training diverged by batch {progress.done:,}: the loss is not finite. "
-                "Any earlier checkpoint is kept. Lower train.rate or inner.rate."
+                "Any earlier checkpoint is kept. Lower train.rate, inner.rate or train.muon."
             )
 
     def _begin(self, given: Weights) -> Progress:

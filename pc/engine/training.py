@@ -1,7 +1,5 @@
 """Train into a run folder, from the start or from where an earlier process stopped."""
 
-import csv
-import io
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -34,6 +32,7 @@ from pc.records import (
 )
 from pc.settings import Settings
 from pc.signals import stopping_afterwards
+from pc.spreadsheet import csv_text
 
 CHECKPOINT_EVERY_SECONDS = 120
 
@@ -53,6 +52,11 @@ def train(
     parents, data = parents or {}, store.manifest.data
     if bool(parents) != bool(settings.train.start_from):
         raise UserError("train.start_from is for studies. For one run, use --start-from RUN.")
+    if settings.backbone.centre and not data.drawings:
+        raise UserError(
+            f"backbone.centre looks for ink, and {settings.dataset} is not read as drawings. "
+            "For drawings of your own, set source.drawings=true."
+        )
     parent = max(parents, key=lambda name: best_validation(parents[name]), default=None)
     start = RunStart(
         settings=settings,
@@ -63,7 +67,7 @@ def train(
         started_from=parent,
     )
     # Before anything is written, so that a task that the data cannot supply leaves no folder behind.
-    left_out = {split: split_episodes(settings, store, split).left_out for split in SPLITS}
+    episodes = {split: split_episodes(settings, store, split) for split in SPLITS}
     trained_classes = _trained_classes(settings, store, parents[parent] if parent else None)
     with writing_to(folder):
         if (folder / RUN_FILE).exists():
@@ -82,11 +86,9 @@ def train(
             console.print(
                 f"Images that are in more than one split, which flatters scores: {data.duplicates:,}"
             )
-        for split, names in left_out.items():
-            if names:
-                console.print(
-                    f"Left out of {split}, with fewer than {settings.task.ways} classes: {', '.join(names)}"
-                )
+        for split, each in episodes.items():
+            if names := ", ".join(each.left_out):
+                console.print(f"Left out of {split}, with fewer than {each.task.ways} classes: {names}")
 
         made_with = {"commit": provenance.commit(), "packages": provenance.packages()}
         _train_to_the_end(trainer, folder)
@@ -173,10 +175,5 @@ def _refuse_another_run(folder: Path, there: RunStart, wanted: RunStart) -> None
 
 
 def _write_history(path: Path, history: Sequence[Epoch]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(Epoch.model_fields), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(
-        {name: round(value, 5) for name, value in epoch if value is not None} for epoch in history
-    )
-    write_atomically(path, text.getvalue())
+    rows = ([*epoch.model_dump().values()] for epoch in history)
+    write_atomically(path, csv_text([[*Epoch.model_fields], *rows]))

@@ -27,7 +27,10 @@ def kl(queries: Tensor, prototypes: Tensor) -> Tensor:
 
 
 def local(queries: Tensor, prototypes: Tensor, cells: tuple[int, int], kernels: Kernels) -> Tensor:
-    """The cosine distance of two maps, once each cell has paid to move to its best match."""
+    """One minus the product of two unit maps, once each cell has paid to move to its best match.
+
+    Cells may share a match, so it can be negative.
+    """
     sides = (torch.arange(side, dtype=queries.dtype, device=queries.device) / side for side in cells)
     places = torch.cartesian_prod(*sides)
     costs = _STIFFNESS * euclidean(places, places) / len(places)

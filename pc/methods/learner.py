@@ -215,8 +215,8 @@ class Learner:
     @property
     def _graph(self) -> dict[str, bool]:
         """What the outer gradient will need of a support pass. Evaluation needs nothing."""
-        training, inner = torch.is_grad_enabled(), self.settings.inner
-        second_order = training and inner is not None and inner.second_order
+        training = torch.is_grad_enabled()
+        second_order = training and self.settings.second_order
         return {
             "create_graph": second_order,
             "retain_graph": second_order or (training and self.settings.head.gradient),

@@ -1,4 +1,4 @@
-"""A torch module, from timm or from a user's file, as a function of weights that are kept outside it."""
+"""A torch module (our ResNet, timm's or a user's) as a function of weights that are kept outside it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

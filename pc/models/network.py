@@ -32,8 +32,7 @@ def resized(images: Tensor, sides: tuple[int, int]) -> Tensor:
 
 
 def network(settings: Settings, shape: Shape) -> "Network":
-    second_order = settings.inner is not None and settings.inner.second_order
-    return _network(settings.backbone, shape, not second_order, settings.own_code)
+    return _network(settings.backbone, shape, not settings.second_order, settings.own_code)
 
 
 @cache

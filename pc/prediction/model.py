@@ -14,7 +14,6 @@ from pc.data.episodes import Loader, Task, viewed
 from pc.data.images import ImageLike, pixels_of
 from pc.data.listing import class_name, list_classes, skipped_note
 from pc.data.paths import at_home
-from pc.engine import schedules
 from pc.engine.devices import keep_freed_memory
 from pc.engine.executor import kernels_for
 from pc.engine.features import Embedder
@@ -39,8 +38,7 @@ class Model:
     ) -> None:
         keep_freed_memory()
         self.settings, self.data, self.members, self.device = settings, data, members, device
-        attention_loss = schedules.attention_loss(settings, settings.train.iterations)
-        self.learner = Learner(settings, data.shape, kernels_for(settings, device), attention_loss)
+        self.learner = Learner(settings, data.shape, kernels_for(settings, device), settings.attention_loss)
         self._embedders = [
             Embedder(settings, data, weights, device, settings.backbone.views)
             for weights in members

@@ -25,7 +25,7 @@ class Rung(NamedTuple):
 
 
 def ladders(runs: Runs) -> Iterator[tuple[Heading, list[Rung]]]:
-    for heading, group in arenas(runs.shown_in("ladder")):
+    for heading, group in arenas(runs.shown_in("ladder", "final")):
         cases = group.by(Case.of)
         one_method = len({case.model.method for case in cases}) == 1
         rungs: list[Rung] = []

@@ -36,14 +36,13 @@ def summary_json(study: Study, runs: Runs) -> str:
     first_paper = study.settings.paper == "protocontext"
     main = runs.shown_in("table2", "table5") if first_paper else runs
     for (dataset, shots, model, ways), seeds in (main or runs).by(Case.of).items():
-        if (median := accuracy(seeds, MEDIAN).value) is None:
+        if (median := accuracy(seeds, MEDIAN, "transductive" if first_paper else "inductive").value) is None:
             continue
         of_dataset = summary.setdefault(dataset, {})
         if not all(result.record.data.standard for result in seeds.finished):
             of_dataset["data"] = "not standard"
         steps = [] if model.steps is None else [f"{model.steps}_steps"]
         name = "+".join([model.method, *model.options, *steps])
-        of_dataset.setdefault(f"{shots}shot" if first_paper else f"{ways}way{shots}shot", {})[name] = round(
-            median, 2
-        )
+        task = f"{shots}shot" if first_paper else f"{ways}way{shots}shot"
+        of_dataset.setdefault(task, {})[name] = round(median, 2)
     return json.dumps(summary, indent=2) + "\n"

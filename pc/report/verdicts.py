@@ -7,6 +7,7 @@ from scipy import stats
 
 from pc.layers import Layer
 from pc.plan import Study
+from pc.records import Z95
 from pc.report.captions import data_caveats, study_caveats
 from pc.report.measurements import Measurement
 from pc.report.published import Published, paper
@@ -58,7 +59,7 @@ def _accepted_centres(ours: Measurement, published: Published) -> tuple[float, f
     seed_noise = [(inflation * (deviation or 0) ** 2 / seeds, seeds - 1) for deviation, seeds in sides]
     # Our seeds share their test episodes, so their deviation lacks that noise. Assume the same of the paper.
     episodes = ours.runs.planned[0].exam.episodes
-    ours_episodes = ((ours.episode_ci95 or 0) / 1.96) ** 2
+    ours_episodes = ((ours.episode_ci95 or 0) / Z95) ** 2
     paper_episodes = ours_episodes * episodes / paper().defaults["test"]["episodes"]
     variance = sum(noise for noise, _ in seed_noise) + ours_episodes + paper_episodes
     freedom = variance**2 / sum(noise**2 / degrees for noise, degrees in seed_noise)  # Welch-Satterthwaite

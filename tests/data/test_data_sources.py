@@ -11,8 +11,8 @@ from data_samples import mini_csv_files, omniglot_zips, prepared, redefine, shad
 
 from pc import hashing
 from pc.data import checksums, prepare
-from pc.data.catalog import Source
 from pc.data.datasets import DATASETS
+from pc.data.source import Source
 from pc.data.store import open_store
 from pc.errors import UserError
 

@@ -50,7 +50,7 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, on_test=5
     small = settings.dataset in ("omniglot", "quickdraw", "glyphs")
     data = DataRecord(
         key=run.data_key,
-        digest="5eed" * 16,
+        digest="5eed5eed00",
         standard=sample is None,
         note=sample or "the standard copy",
         shape=(28, 28, 1) if small else (84, 84, 3),

@@ -144,7 +144,7 @@ def test_the_audit_places_each_check_and_names_a_leak(shuffled, leaks):
         "On other queries": 0.5,
     }
     assert any(study.runs[0].name in caveat for caveat in table.caveats) == leaks
-    assert "Images that Omniglot has in more than one split: 0." in table.notes
+    assert "Omniglot has no image in more than one split." in table.notes
 
 
 def test_a_study_on_validation_classes_says_so_and_gives_no_test_metrics():

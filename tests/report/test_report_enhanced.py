@@ -1,5 +1,7 @@
 """The second paper's study and tables."""
 
+from typing import get_args
+
 import pandas as pd
 import pytest
 from synthetic_runs import finish, plan_study, tables_of, texts
@@ -8,6 +10,7 @@ from pc.config import load_params
 from pc.errors import UserError
 from pc.plan import plan
 from pc.report.build import write_report
+from pc.settings import HeadSettings
 
 
 def finish_with_validation(run, test, validation):
@@ -94,3 +97,11 @@ def test_models_that_a_rows_words_do_not_tell_apart_get_rows_of_their_own():
     assert [row[0] for row in rows["table_frozen"]] == [
         f"conv4, trained{end}" for end in ("", " [fc64]", " [mixup]")
     ]
+
+
+def test_every_distance_has_a_row():
+    distances = get_args(HeadSettings.model_fields["distance"].annotation)
+    variants = {f"by_{name}": {"head": {"distance": name, "projection": 64}} for name in distances}
+    grid = {"methods": ["protonet"], "variants": [*variants], "reports": ["table1"]}
+    study = plan_study({"only": grid}, {"variants": variants}, paper="enhanced-protonet", seeds=[0])
+    assert len(texts(tables_of(study)["table1"])) == len(distances)

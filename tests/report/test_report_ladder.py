@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 from synthetic_runs import finish, plan_study, tables_of, texts
@@ -12,7 +14,7 @@ VARIANTS = {
 }
 GRIDS = {
     "ladder": {"methods": ["protonet"], "variants": ["wide", "warped"], "reports": ["ladder"]},
-    "final": {"methods": ["protonet"], "variants": ["long"], "reports": ["ladder", "final"]},
+    "final": {"methods": ["protonet"], "variants": ["long"], "reports": ["final"]},
 }
 
 
@@ -35,6 +37,20 @@ def test_a_ladder_shows_each_change_with_its_gain_and_only_the_final_model_meets
     assert metrics[["variant", "accuracy"]].to_numpy().tolist() == [["long", 95.25]] * 2
     assert {path.stem for path in (study.results / "tables").iterdir()} == {"ladder", "paired", "audit"}
     assert (study.figures / "accuracy_by_time.png").exists()
+
+
+def test_a_ladder_keeps_its_order_when_a_rung_starts_from_another_run():
+    variants = VARIANTS | {"warped": {"extends": "wide", "train": {"start_from": "omniglot"}}}
+    variants["long"] = VARIANTS["long"] | {"extends": "wide"}
+    assert [run.options for run in study_of(variants).runs] == [("wide",), ("warped",), ("long",)]
+
+
+def test_the_summary_has_the_ladders_protocol():
+    study = study_of()
+    finish(study.runs[0], lambda steps, protocol, random_head: 80 if protocol == "inductive" else 85)
+    write_report(study)
+    summary = json.loads((study.results / "summary.json").read_text())
+    assert summary["omniglot"] == {"20way1shot": {"protonet+wide": 80}}
 
 
 @pytest.mark.parametrize("accuracies", [(), (100,)])

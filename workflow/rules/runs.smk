@@ -43,7 +43,9 @@ def variant(wildcards):
 def length(wildcards):
     """The longest runs start first, so that none is left running alone at the end."""
     run = planned.get(f"{wildcards.dataset}/{wildcards.run}")
-    return math.log1p(run.settings.train.iterations * run.settings.train.tasks) if run else 0
+    if not run:
+        return 0
+    return math.log1p(run.settings.train.iterations * run.settings.train.tasks * run.settings.training_task.images)
 
 
 def trained_model(wildcards):

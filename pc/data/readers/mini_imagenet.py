@@ -21,7 +21,8 @@ def read_pickles(*paths: Path) -> Collection:
 
 def read_tar(path: Path) -> Collection:
     names = [f"mini-imagenet-cache-{split}.pkl" for split in SPLITS]
-    return _from_caches([(f"{name} in {path}", pickles.load_member(path, name)) for name in names])
+    caches = pickles.load_members(path, names)
+    return _from_caches([(f"{name} in {path}", caches[name]) for name in names])
 
 
 def read_zip(path: Path) -> Collection:

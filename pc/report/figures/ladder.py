@@ -25,7 +25,7 @@ HIGHEST = 99.8  # that the axis can show: it has no place for 100
 
 
 def ladder_figure(study: Study, runs: Runs) -> Iterator[Picture]:
-    if not (runs := runs.shown_in("ladder")):
+    if not (runs := runs.shown_in("ladder", "final")):
         return
     blocks = [*ladders(runs)]
     figure, grid = panels(len(blocks), 1, row_height=3.4)
@@ -74,7 +74,7 @@ def _draw_published(axes: Axes, study: Study, runs: Runs) -> None:
     dataset = study.sources[settings.dataset].dataset.archive or settings.dataset
     for name, value in paper().landmarks(dataset, settings.task).items():
         axes.axhline(value, **PUBLISHED)
-        text, across = f"Published, test: {name}, {value}", axes.get_yaxis_transform()
+        text, across = f"Published, test, transductive: {name}, {value}", axes.get_yaxis_transform()
         axes.text(0.01, value, text, transform=across, va="bottom", size=7, color=PUBLISHED["color"])
 
 

@@ -49,8 +49,9 @@ def audit_table(runs: Runs) -> Layout:
     notes = [
         *["With shuffled labels, no run is significantly above chance."] * bool(tested and not leaks),
         *(
-            f"Images that {name} has in more than one split: {number:,}."
+            f"{name} has no image in more than one split."
             for name, number in duplicates.items()
+            if not number
         ),
     ]
     caption = CAPTION + f" All with {', '.join(shared)}." * bool(shared)

@@ -4,18 +4,17 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from pc.report.measurements import Statistic, accuracy, measure
+from pc.report.measurements import PERCENT, accuracy, measure
 from pc.report.names import METHODS, Heading, dataset_heading, dataset_name, ways_heading
 from pc.report.runs import Case, Result, Runs
 from pc.report.tables.layout import Entry, Layout
 from pc.settings import Settings
 
-MEAN = Statistic("mean", 1, spread_decimals=1)
 CAPTION = (
     "Accuracy (%) of the checkpoint that validated best: mean ± sample deviation over seeds. "
     "Each query is classified on its own."
 )
-DISTANCES = {"euclidean": "Euclidean", "cosine": "cosine", "kl": "KL"}
+DISTANCES = {"euclidean": "Euclidean", "cosine": "cosine", "kl": "KL", "local": "local"}
 TUNED = {"none": "", "last_block": "last block", "blocks": "all blocks", "all": "all blocks"}
 SEEN_IMAGENET = (
     "The pretrained weights have seen mini-ImageNet's test classes, here and in the paper. "
@@ -81,7 +80,10 @@ def _layout(name: str, title: str, runs: Runs, row_of: Callable[[Settings], Head
 def _frozen_layout(runs: Runs) -> Layout:
     entries = []
     for test in _entries(runs, _backbone_row):
-        task, validation = test.column, measure(test.measurement.runs, MEAN, lambda result: result.validation)
+        task, validation = (
+            test.column,
+            measure(test.measurement.runs, PERCENT, lambda result: result.validation),
+        )
         entries += [
             replace(test, column=Heading((0, task), task.text)),
             replace(test, column=Heading((1, task), f"Validation, {task.text}"), measurement=validation),
@@ -113,7 +115,7 @@ def _entries(runs: Runs, row_of: Callable[[Settings], Heading]) -> Iterator[Entr
             cells.setdefault(place, []).append((case, seeds))
     for place in sorted(cells):
         case, seeds = max(cells[place], key=lambda candidate: _validation(candidate[1]))
-        yield Entry(*place, case, accuracy(seeds, MEAN, "inductive"))
+        yield Entry(*place, case, accuracy(seeds, PERCENT, "inductive"))
 
 
 def _backbone(settings: Settings) -> str:

@@ -10,7 +10,7 @@ from pc.report.tables.model import ABSENT, MISSING, Block, Cell, Table
 
 
 def ladder_table(study: Study, runs: Runs) -> Table | None:
-    if not (runs := runs.shown_in("ladder")):
+    if not (runs := runs.shown_in("ladder", "final")):
         return None
     final = any(run.exam.final for run in runs.planned)
     blocks = [Block(heading.text, [_row(rung, final) for rung in rungs]) for heading, rungs in ladders(runs)]
