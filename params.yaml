@@ -18,7 +18,7 @@ defaults:
     queries: 15  # per class
     within_group: true  # draw a task's classes from one group, such as an alphabet
     rotate: false  # in training, turn each class by a multiple of 90 degrees
-  augment:  # of each training image
+  augment:  # in training
     flip: false
     degrees: 0
     jitter: 0
@@ -57,7 +57,7 @@ defaults:
     iterations: 50000
     tasks: 2  # per batch
     ways: null  # of training tasks, in place of task.ways
-    muon: null  # a first rate for filters, which Muon then trains in place of Adam
+    muon: null  # a first rate for filters, which Muon then trains in place of Adam; only they then decay
     rate: 0.001
     final_rate: 0.00001
     halve_every: null  # a share of training; replaces the cosine
@@ -208,27 +208,27 @@ variants:
   last_block: {backbone: {tune: last_block}, head: {projection: 64, tune_projection: false}}
   last_block_fc: {backbone: {tune: last_block}, head: {projection: 64, tune_projection: true}}
   all_blocks: {backbone: {tune: blocks}, head: {projection: 64, tune_projection: false}}
-  # The ingredients of the best model. Each variant takes the settings of the one that it extends.
-  28px:
-    backbone: {size: 28}
-    train: {iterations: 2000, tasks: 2, val_every: 1000, val_episodes: 200}
-  centred: {extends: 28px, backbone: {centre: true}}
-  symmetries: {extends: centred, task: {rotate: false}, augment: {symmetries: true}}
-  40_ways: {extends: symmetries, train: {ways: 40, tasks: 1}}
-  resnet_56px:
-    extends: 40_ways
-    backbone: {name: resnet, size: null}
+  # The steps to the best model. Each has the settings of all those before it.
+  conv4_28px: {backbone: {size: 28}, train: {tasks: 2}}
+  plus_centring: {extends: conv4_28px, backbone: {centre: true}}
+  plus_symmetries: {extends: plus_centring, task: {rotate: false}, augment: {symmetries: true}}
+  plus_40_ways: {extends: plus_symmetries, train: {ways: 40, tasks: 1}}
+  plus_resnet:
+    extends: plus_40_ways
+    backbone: {name: resnet, size: 56}
     head: {distance: cosine, scale: 40}
     train: {rate: 0.006}
-  local: {extends: resnet_56px, head: {distance: local}}
-  muon: {extends: local, train: {muon: 0.04, weight_decay: 0.03}}
-  warps: {extends: muon, augment: {affine: 0.1, elastic: 0.03}}
-  4_views: {extends: warps, backbone: {views: 4}}
+  plus_local: {extends: plus_resnet, head: {distance: local}}
+  plus_muon: {extends: plus_local, train: {muon: 0.04, weight_decay: 0.03}}
+  plus_views: {extends: plus_muon, backbone: {views: 4}}
+  plus_4x_longer: {extends: plus_views, train: {iterations: 8000}}
+  plus_20x_longer: {extends: plus_views, train: {iterations: 40000, val_every: 2000, val_episodes: 600}}
+  best: {extends: plus_20x_longer, augment: {affine: 0.1, elastic: 0.03}}
 
 # Each grid is datasets x methods x backbones x variants x shots x seeds. It takes from its study what it leaves out.
 studies:
   demo:
-    description: Every method, table and figure in short runs on built-in glyphs. Not a result.
+    description: ProtoContext's methods, tables and figures in short runs on built-in glyphs. Not a result.
     demo: true
     datasets: [glyphs]
     shots: [1, 5]
@@ -317,16 +317,29 @@ studies:
         reports: []
       gradient: {<<: *readings, variants: [default, unscaled], set: {head: {gradient: true}}}
 
-  ingredients:
-    description: What each ingredient adds to Prototypical Networks, on validation alphabets.
+  best:
+    description: Our strongest 20-way 1-shot model, and what each of its ingredients adds.
     paper: null
     split: val
     datasets: [omniglot_56]
+    set:
+      train: {iterations: 2000, val_every: 500, val_episodes: 200}
     grids:
-      ingredients:
+      steps:
         methods: [protonet]
-        variants: [28px, centred, symmetries, 40_ways, resnet_56px, local, muon, warps, 4_views]
+        variants:
+          - conv4_28px
+          - plus_centring
+          - plus_symmetries
+          - plus_40_ways
+          - plus_resnet
+          - plus_local
+          - plus_muon
+          - plus_views
+          - plus_4x_longer
+          - plus_20x_longer
         reports: [ladder]
+      chosen: {methods: [protonet], variants: [best], reports: [ladder]}
 
   omniglot:
     description: The paper's Omniglot results, with its settings.
