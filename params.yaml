@@ -10,7 +10,7 @@ data:
   accept_imagenet_terms: false
   imagenet_folder: null  # your own ILSVRC-2012 training folder, instead of a download
 
-# A run's settings are these, then its backbone's, its dataset's, its method's, its study's and its variant's.
+# Every run starts from these. docs/settings.md gives the order of the layers over them.
 defaults:
   task:
     ways: 5
@@ -166,7 +166,7 @@ methods:
     head: {start: contextualised}
     attention: {contextualisers: head}
 
-# A run that has one of these settings carries its name in every table.
+# A run that has all of a variant's settings carries its name in every table.
 variants:
   unscaled:
     head: {xavier: false}
@@ -357,7 +357,7 @@ studies:
     datasets: &paper_datasets [omniglot, mini_imagenet, tiered_imagenet, aircraft]
     shots: [1, 5]
     seeds: [0, 1, 2]
-    retrain: false  # true trains a model for each count of inner steps: 864 more runs
+    retrain: false  # true trains a model for each count of inner steps: 858 more runs
     grids: &paper_grids
       accuracy: {methods: *eight}
       heads: {<<: *heads, datasets: [mini_imagenet], shots: [1, 5]}

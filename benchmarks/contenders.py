@@ -17,14 +17,14 @@ from pc.settings import Settings
 from tests.reference import paper_logits, plain_backbone, plain_head
 
 TEST_EPISODES = 8  # in a timed round on a CPU; a GPU gets 600
-USES = 10  # of each test image, where a pretrained backbone embeds it once
+USES = 10  # of each test image, where the backbone embeds it once
 
 
 class Contender:
     def __init__(self, settings: Settings, store: Store, device: torch.device) -> None:
         self.settings, self.store, self.device = settings, store, device
         self.test_episodes = TEST_EPISODES if device.type == "cpu" else 600
-        if settings.backbone.timm:
+        if settings.embeds_once:
             self.test_episodes = len(store.images) // 3 * USES // settings.task.images
         self.episodes = {
             split: Episodes(store.manifest.classes, split, settings.task) for split in ("train", "test")
@@ -175,10 +175,10 @@ def ours(settings: Settings, store: Store, device: torch.device) -> Contender:
     return Ours(settings, store, device)
 
 
-def easyfsl_on_timm(settings: Settings, store: Store, device: torch.device) -> Contender:
-    from benchmarks.pretrained import EasyfslOnTimm
+def easyfsl_on_module(settings: Settings, store: Store, device: torch.device) -> Contender:
+    from benchmarks.modules import EasyfslOnModule
 
-    return EasyfslOnTimm(settings, store, device)
+    return EasyfslOnModule(settings, store, device)
 
 
 CONTENDERS: dict[str, Callable[[Settings, Store, torch.device], Contender]] = {
@@ -186,7 +186,7 @@ CONTENDERS: dict[str, Callable[[Settings, Store, torch.device], Contender]] = {
     "higher": Higher,
     "torchopt": Torchopt,
     "easyfsl": Easyfsl,
-    "easyfsl on timm": easyfsl_on_timm,
+    "easyfsl on a module": easyfsl_on_module,
     "plain PyTorch": PlainProtoContext,
 }
 PEERS = {"maml": ["higher", "torchopt"], "protocontext_head": ["plain PyTorch"], "protonet": ["easyfsl"]}

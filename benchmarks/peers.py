@@ -51,7 +51,9 @@ SIZES = [
 ]
 FROZEN = ("task.shots=5", "backbone.tune=none", "head={distance: cosine, scale: 20}", "train.iterations=0")
 TUNED = ("task.shots=5", "backbone={name: efficientnet-b0, size: 32}", "head.projection=64")
-PRETRAINED = [
+RESNET = ("task.ways=40", "train.tasks=1", "backbone.name=resnet", "head={distance: cosine, scale: 40}")
+MODULES = [
+    Size("resnet at 56 px", "omniglot_56", (56, 56, 1), (*RESNET, "task.rotate=false"), 400),
     Size("efficientnet-b0 fine-tuned at 32 px", "cifar_fs", (32, 32, 3), TUNED, 160),
     Size(
         "efficientnet-b0 frozen at 224 px",
@@ -78,7 +80,7 @@ def main() -> None:
         f"{hardware(device)}, torch {torch.__version__}, {peak / 1e9:.0f} GFLOP/s in a large matrix product\n"
     )
     rows = []
-    for method, size in [*product(PEERS, SIZES), *product(["protonet"], PRETRAINED)]:
+    for method, size in [*product(PEERS, SIZES), *product(["protonet"], MODULES)]:
         if re.search(arguments.only, f"{method} {size.label}"):
             rows += (found := compare(method, size, device, arguments.rounds, peak))
             print(*found, sep="\n", file=sys.stderr)
@@ -101,7 +103,7 @@ def compare(method: str, size: Size, device: torch.device, rounds: int, peak: fl
     # A small inner rate costs the same, and keeps an untrained inner loop from magnifying rounding.
     fixed = ("inner={anneal: 0, rate: 0.002}", "train.clamp=null")
     settings = load_params().settings(size.dataset, method, parse_assignments([*size.assignments, *fixed]))
-    peers = ["easyfsl on timm"] if settings.backbone.timm else PEERS[method]
+    peers = ["easyfsl on a module"] if settings.embeds_once else PEERS[method]
     jobs = ("train", "test") if settings.train.iterations else ("test",)
     names, cores = ["pc", *peers], os.cpu_count() or 1
     threads = (
@@ -198,8 +200,8 @@ def peak_megabytes() -> int:
 
 def flops(settings: Settings, shape: tuple[int, int, int], job: str) -> float:
     """For one task, done directly. The first block needs no gradient for its input."""
-    if settings.backbone.timm:
-        from benchmarks.pretrained import forward_flops
+    if settings.embeds_once:
+        from benchmarks.modules import forward_flops
 
         return forward_flops(settings, shape) * settings.task.images * (3 if job == "train" else 1 / USES)
     height, width, channels = shape

@@ -1,4 +1,4 @@
-"""easyfsl on one of timm's networks, with channels last and, in testing, each image embedded once."""
+"""easyfsl on a timm network or a plain ResNet, with channels last and, in testing, each image embedded once."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.contenders import Peer
 from pc.data.episodes import Task, are_features
-from pc.models.network import Shape
+from pc.models.network import PREFIX, Shape
+from pc.models.resnet import ResNet
 from pc.pretrained import fetch_weights
 from pc.settings import Settings
 
@@ -17,7 +18,7 @@ MEAN, STD = (
 )
 
 
-class Network(nn.Module):
+class Pretrained(nn.Module):
     def __init__(self, settings: Settings) -> None:
         import timm
 
@@ -37,15 +38,25 @@ class Network(nn.Module):
         return self.projection(self.backbone(images.contiguous(memory_format=torch.channels_last)))
 
 
-class EasyfslOnTimm(Peer):
+def network_of(settings: Settings, shape: Shape) -> nn.Module:
+    backbone = settings.backbone
+    if backbone.stages:
+        return ResNet(shape[2], backbone.stages, backbone.filters, fast=False)
+    return Pretrained(settings).to(memory_format=torch.channels_last)
+
+
+class EasyfslOnModule(Peer):
     def build(self) -> list[Tensor]:
         from easyfsl.methods import PrototypicalNetworks, SimpleShot
 
-        self.network = Network(self.settings).to(self.device, memory_format=torch.channels_last)
-        mean = {
-            name.rpartition(".")[2]: w for name, w in self.weights.items() if name.startswith("projection")
-        }
-        self.network.projection.load_state_dict(mean)
+        self.network = network_of(self.settings, self.store.manifest.data.shape).to(self.device)
+        part, prefix = (
+            (self.network, PREFIX)
+            if self.settings.backbone.stages
+            else (self.network.projection, "projection.")
+        )
+        own = {name.removeprefix(prefix): w for name, w in self.weights.items() if name.startswith(prefix)}
+        part.load_state_dict(own, strict=False)  # pc keeps no count of batches
         self.cosine = self.settings.head.distance == "cosine"
         self.classifier = SimpleShot() if self.cosine else PrototypicalNetworks()
         return [*self.network.parameters()]
@@ -68,7 +79,9 @@ class EasyfslOnTimm(Peer):
         from easyfsl.utils import predict_embeddings
 
         first = next(each.start for each in self.store.manifest.classes if each.split == "test")
-        batches = torch.from_numpy(self.store.images[first:]).split(128 if self.network.size < 100 else 8)
+        batches = torch.from_numpy(self.store.images[first:]).split(
+            8 if self.settings.backbone.size == 224 else 128
+        )
         labelled = [(self.loader.images(pixels.to(self.device)), [""] * len(pixels)) for pixels in batches]
         features = torch.stack([*predict_embeddings(labelled, self.network.eval()).embedding]).to(self.device)
         episodes = map(self.episodes["test"].draw, range(self.test_episodes))
@@ -87,7 +100,7 @@ class EasyfslOnTimm(Peer):
 @torch.no_grad()
 def forward_flops(settings: Settings, shape: Shape) -> float:
     """For one image."""
-    network = Network(settings).eval()
+    network = network_of(settings, shape).eval()
     # The counter does not know the CPU's fused attention.
     with (
         torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH),
