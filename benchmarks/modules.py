@@ -1,4 +1,4 @@
-"""easyfsl on a timm network or a plain ResNet, with channels last and, in testing, each image embedded once."""
+"""easyfsl on a timm network or a plain ResNet, channels last. In testing, it embeds each image once."""
 
 import torch
 from torch import Tensor, nn
