@@ -33,7 +33,7 @@ LAYOUT = ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.07)
 PALETTE = sns.color_palette("colorblind")
 # Each method keeps its colour and marker in every figure. The marker tells them apart in grey.
 COLOURS = [PALETTE[index] for index in (7, 1, 2, 5, 9, 4, 0, 3, 8, 6)]
-MARKERS = "Xs^vP*Dop<"
+MARKERS = "Xs^vP*Dop<>"  # one more than the colours, so that the pairs do not repeat with them
 DASHES = ("--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))  # of a method's variants
 
 

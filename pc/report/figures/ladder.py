@@ -19,7 +19,6 @@ NAME = "accuracy_by_time"
 SCORED: dict[str, Any] = {"color": PALETTE[0], "marker": "o", "markersize": 4, "linewidth": 0.8}
 FINAL: dict[str, Any] = {"color": PALETTE[2], "marker": "*", "markersize": 10, "linestyle": "none"}
 PUBLISHED: dict[str, Any] = {"color": PALETTE[3], "linestyle": "--", "linewidth": 0.8}
-LEADER = {"arrowstyle": "-", "color": "0.75", "linewidth": 0.5, "relpos": (0, 0.5)}
 TICKS = (10, 30, 50, 60, 70, 80, 85, 90, 93, 95, 96, 97, 98, 99, 99.5)
 HIGHEST = 99.8  # that the axis can show: it has no place for 100
 
@@ -50,23 +49,25 @@ def ladder_figure(study: Study, runs: Runs) -> Iterator[Picture]:
 def _draw_ladder(axes: Axes, rungs: list[Rung]) -> None:
     minutes, heights = [rung.minutes or 0 for rung in rungs], [_height(rung.accuracy) for rung in rungs]
     axes.plot(minutes, heights, **SCORED)
-    # Points crowd each other, so their names stand in a column, in order of height.
-    points = sorted(zip(heights, minutes, rungs, strict=True), key=lambda point: point[0])
-    for rank, (up, across, rung) in enumerate(points):
-        label, spot = f"{rung.name}: {rung.accuracy.value:.1f}", (1.02, (rank + 0.5) / len(points))
-        axes.annotate(label, (across, up), spot, textcoords="axes fraction", va="center", arrowprops=LEADER)
+    # Points crowd each other, so they carry numbers, on alternate sides, and a key has their names.
+    for number, (rung, across, up) in enumerate(zip(rungs, minutes, heights, strict=True), 1):
+        _label(axes, str(number), (across, up), 4 if number % 2 else -4, size=7, color=SCORED["color"])
+        entry, height = f"{number}  {rung.name}: {rung.accuracy.value:.1f}", (number - 0.5) / len(rungs)
+        axes.text(1.02, height, entry, transform=axes.transAxes, va="center")
         if rung.on_test and rung.on_test.value is not None:
             place = across, _height(rung.on_test)
             axes.plot(*place, **FINAL)
-            text = f"{rung.on_test.value:.1f}"
-            axes.annotate(
-                text, place, (-8, 0), textcoords="offset points", ha="right", va="center", weight="bold"
-            )
+            _label(axes, f"{rung.on_test.value:.1f}", place, -8, weight="bold")
     axes.set_xscale("log")
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     axes.set_yscale("function", functions=(_stretch, _unstretch))
     axes.yaxis.set(major_locator=FixedLocator(TICKS), major_formatter="{x:g}")
     axes.margins(x=0.12, y=0.08)
+
+
+def _label(axes: Axes, text: str, place: tuple[float, float], offset: int, **style: Any) -> None:
+    side = "left" if offset > 0 else "right"
+    axes.annotate(text, place, (offset, 0), textcoords="offset points", ha=side, va="center", **style)
 
 
 def _draw_published(axes: Axes, study: Study, runs: Runs) -> None:
