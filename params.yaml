@@ -222,8 +222,8 @@ variants:
   plus_muon: {extends: plus_local, train: {muon: 0.04, weight_decay: 0.03}}
   plus_views: {extends: plus_muon, backbone: {views: 4}}
   plus_4x_longer: {extends: plus_views, train: {iterations: 8000}}
-  plus_20x_longer: {extends: plus_views, train: {iterations: 40000, val_every: 2000, val_episodes: 600}}
-  best: {extends: plus_20x_longer, augment: {affine: 0.1, elastic: 0.03}}
+  best: {extends: plus_views, train: {iterations: 40000, val_every: 2000, val_episodes: 600}}
+  best_with_warps: {extends: best, augment: {affine: 0.1, elastic: 0.03}}
 
 # Each grid is datasets x methods x backbones x variants x shots x seeds. It takes from its study what it leaves out.
 studies:
@@ -337,9 +337,9 @@ studies:
           - plus_muon
           - plus_views
           - plus_4x_longer
-          - plus_20x_longer
         reports: [ladder]
-      chosen: {methods: [protonet], variants: [best], reports: [ladder]}
+      chosen: {methods: [protonet], variants: [best], reports: [final]}
+      rejected: {methods: [protonet], variants: [best_with_warps], reports: [ladder]}
 
   omniglot:
     description: The paper's Omniglot results, with its settings.
