@@ -50,13 +50,12 @@ class EasyfslOnModule(Peer):
         from easyfsl.methods import PrototypicalNetworks, SimpleShot
 
         self.network = network_of(self.settings, self.store.manifest.data.shape).to(self.device)
-        part, prefix = (
-            (self.network, PREFIX)
-            if self.settings.backbone.stages
-            else (self.network.projection, "projection.")
-        )
+        if self.settings.backbone.stages:
+            part, prefix = self.network, PREFIX
+        else:
+            part, prefix = self.network.projection, "projection.mean."
         own = {name.removeprefix(prefix): w for name, w in self.weights.items() if name.startswith(prefix)}
-        part.load_state_dict(own, strict=False)  # pc keeps no count of batches
+        part.load_state_dict(own)
         self.cosine = self.settings.head.distance == "cosine"
         self.classifier = SimpleShot() if self.cosine else PrototypicalNetworks()
         return [*self.network.parameters()]

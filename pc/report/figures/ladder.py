@@ -51,13 +51,14 @@ def _draw_ladder(axes: Axes, rungs: list[Rung]) -> None:
     axes.plot(minutes, heights, **SCORED)
     # Points crowd each other, so they carry numbers, on alternate sides, and a key has their names.
     for number, (rung, across, up) in enumerate(zip(rungs, minutes, heights, strict=True), 1):
-        _label(axes, str(number), (across, up), 4 if number % 2 else -4, size=7, color=SCORED["color"])
+        offset = (3, -5) if number % 2 else (-3, 4)
+        _label(axes, str(number), (across, up), offset, size=7, color=SCORED["color"])
         entry, height = f"{number}  {rung.name}: {rung.accuracy.value:.1f}", (number - 0.5) / len(rungs)
         axes.text(1.02, height, entry, transform=axes.transAxes, va="center")
         if rung.on_test and rung.on_test.value is not None:
             place = across, _height(rung.on_test)
             axes.plot(*place, **FINAL)
-            _label(axes, f"{rung.on_test.value:.1f}", place, -8, weight="bold")
+            _label(axes, f"{rung.on_test.value:.1f}", place, (-8, 0), weight="bold")
     axes.set_xscale("log")
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     axes.set_yscale("function", functions=(_stretch, _unstretch))
@@ -65,9 +66,9 @@ def _draw_ladder(axes: Axes, rungs: list[Rung]) -> None:
     axes.margins(x=0.12, y=0.08)
 
 
-def _label(axes: Axes, text: str, place: tuple[float, float], offset: int, **style: Any) -> None:
-    side = "left" if offset > 0 else "right"
-    axes.annotate(text, place, (offset, 0), textcoords="offset points", ha=side, va="center", **style)
+def _label(axes: Axes, text: str, place: tuple[float, float], offset: tuple[int, int], **style: Any) -> None:
+    side = "left" if offset[0] > 0 else "right"
+    axes.annotate(text, place, offset, textcoords="offset points", ha=side, va="center", **style)
 
 
 def _draw_published(axes: Axes, study: Study, runs: Runs) -> None:
