@@ -40,11 +40,11 @@ def evaluate(
 
     auditor = Auditor(settings, members, store, exam, executor) if exam.audit else None
     questions = [(steps, protocol) for steps in exam.steps for protocol in PROTOCOLS]
-    asked = {*questions, *(auditor.questions if auditor else ())}
+    asked = {False: {*questions, *(auditor.questions if auditor else ())}, True: {*questions}}  # by head
 
     def measure(kernels: Kernels, task: Task) -> Measures:
         learners = {head: Learner(each, shape, kernels, attention_loss) for head, each in by_head.items()}
-        answers = {head: answer_all(each, members, task, asked) for head, each in learners.items()}
+        answers = {head: answer_all(each, members, task, asked[head]) for head, each in learners.items()}
         learner = learners[False]
         measures = auditor.inspect(learner, task, answers[False]) if auditor else {}
         for random_head, given in answers.items():

@@ -24,8 +24,12 @@ class Rung(NamedTuple):
     on_test: Measurement | None  # if it is final
 
 
+def on_ladder(runs: Runs) -> Runs:
+    return runs.shown_in("ladder", "final")
+
+
 def ladders(runs: Runs) -> Iterator[tuple[Heading, list[Rung]]]:
-    for heading, group in arenas(runs.shown_in("ladder", "final")):
+    for heading, group in arenas(runs):
         cases = group.by(Case.of)
         one_method = len({case.model.method for case in cases}) == 1
         rungs: list[Rung] = []

@@ -10,7 +10,7 @@ from matplotlib.ticker import FixedLocator, LogLocator
 
 from pc.plan import Study
 from pc.report.figures.canvas import PALETTE, Picture, finish, leave_empty, legend, panels
-from pc.report.ladder import Rung, hardware, ladders
+from pc.report.ladder import Rung, hardware, ladders, on_ladder
 from pc.report.measurements import Measurement
 from pc.report.published import paper
 from pc.report.runs import Runs
@@ -24,7 +24,7 @@ HIGHEST = 99.8  # that the axis can show: it has no place for 100
 
 
 def ladder_figure(study: Study, runs: Runs) -> Iterator[Picture]:
-    if not (runs := runs.shown_in("ladder", "final")):
+    if not (runs := on_ladder(runs)):
         return
     blocks = [*ladders(runs)]
     figure, grid = panels(len(blocks), 1, row_height=3.4)

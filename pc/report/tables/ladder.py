@@ -2,7 +2,7 @@
 
 from pc.plan import Study
 from pc.report.captions import caveats, training
-from pc.report.ladder import Rung, hardware, ladders
+from pc.report.ladder import Rung, hardware, ladders, on_ladder
 from pc.report.runs import Runs
 from pc.report.tables.evidence import estimate_cell, interval_cell, interval_notes
 from pc.report.tables.layout import measured_cell
@@ -10,7 +10,7 @@ from pc.report.tables.model import ABSENT, MISSING, Block, Cell, Table
 
 
 def ladder_table(study: Study, runs: Runs) -> Table | None:
-    if not (runs := runs.shown_in("ladder", "final")):
+    if not (runs := on_ladder(runs)):
         return None
     final = any(run.exam.final for run in runs.planned)
     blocks = [Block(heading.text, [_row(rung, final) for rung in rungs]) for heading, rungs in ladders(runs)]
