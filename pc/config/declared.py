@@ -26,10 +26,13 @@ class DeclaredMethod(BaseModel):
     title: str  # in tables
     version: int
     options: dict[str, bool | int | float | str] = {}  # with their defaults
-    settings: Layer = NO_INNER_LOOP
+    settings: Layer = {}
 
     def layer(self, name: str) -> Layer:
-        return merge(self.settings, {"head": {"built_in": name, "options": self.options}})
+        """Give its entry under `methods`. It has an inner loop only if it says where its head starts."""
+        has_loop = "head.start" in dict(flatten(self.settings))
+        parts = self.settings if has_loop else merge(NO_INNER_LOOP, self.settings)
+        return merge(parts, {"head": {"built_in": name, "options": self.options}})
 
 
 class DeclaredMeasurement(BaseModel):

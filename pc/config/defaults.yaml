@@ -21,6 +21,7 @@ defaults:
     rotate: false  # in training, turn each class by a multiple of 90 degrees
   augment:  # in training
     flip: false
+    crop: null  # the least share of an image's area that a random crop keeps
     degrees: 0
     jitter: 0
     mixup: null  # alpha
@@ -42,6 +43,7 @@ defaults:
     tune_projection: true
     distance: euclidean  # or cosine, kl, local
     scale: 1
+    maps: false  # give a method of your own feature maps in place of vectors
   attention:
     contextualisers: prototypes
     key_size: 64
@@ -60,6 +62,8 @@ defaults:
     ways: null  # of training tasks, in place of task.ways
     muon: null  # a first rate for filters, which Muon then trains in place of Adam; only they then decay
     hard_tasks: 0  # the share of tasks that are made of classes which the model finds alike
+    supervised: false  # classify images among all the training classes, in place of solving tasks
+    images: 64  # that then take the place of a task
     rate: 0.001
     final_rate: 0.00001
     halve_every: null  # a share of training; replaces the cosine
@@ -74,6 +78,7 @@ defaults:
     episodes: 600
     max_steps: 10
 
+# A dataset's `supervised` settings are laid over its others in a run with train.supervised.
 datasets:
   glyphs:
     task: {queries: 2}
@@ -97,11 +102,16 @@ datasets:
   mini_imagenet:
     inner: {rate: 0.01}
     train: {clamp: 10}
+    supervised: &photographs
+      augment: {flip: true, crop: 0.5}
+      train: {iterations: 9000, rate: 0.002, muon: 0.02, weight_decay: 0.03, clamp: null, val_every: 1000}
   tiered_imagenet:
     inner: {rate: 0.01}
     train: {clamp: 10}
+    supervised: *photographs
   aircraft:
     train: {clamp: 10}
+    supervised: *photographs
   quickdraw:
     task: {queries: 1}
     backbone: {filters: 64}
@@ -157,6 +167,11 @@ backbones:
 
 # null takes a part out of the method.
 methods:
+  pretrain:  # the run that all methods with train.supervised share in a study. SimpleShot validates it.
+    head: {start: prototypes, built_in: simpleshot}
+    train: {supervised: true}
+    attention: null
+    inner: null
   protonet:
     head: {start: prototypes, xavier: false, gradient: true}
     attention: null

@@ -1,7 +1,7 @@
 """params.yaml as typed values, and the layers that make one run's settings."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -170,7 +170,7 @@ class Params(Section):
 
     def settings(self, dataset: str | None, method: str, *layers: Layer, seed: int = 0) -> Settings:
         """Lay `layers` over the dataset's and the method's settings, and those over the backbone's."""
-        parts = self._own(dataset, method)
+        parts = self._own(dataset, method, layers)
         layers = ({part: value for part, value in parts.items() if value is not None}, *layers)
         name = dict(flatten(reduce(merge, layers, self.defaults))).get("backbone.name", CONV4)
         backbone = {"backbone": choose(self.backbones, str(name), "backbone")}
@@ -202,12 +202,17 @@ class Params(Section):
         """List all the code that params.yaml names. No other may run."""
         return {str(value) for key, value in flatten(self.model_dump()) if key.endswith(".code") and value}
 
-    def _own(self, dataset: str | None, method: str) -> Layer:
-        of_dataset = {} if dataset is None else choose(self.datasets, dataset, "dataset")
+    def _own(self, dataset: str | None, method: str, layers: Sequence[Layer]) -> Layer:
+        of_dataset = dict({} if dataset is None else choose(self.datasets, dataset, "dataset"))
         of_method = choose(self.methods, method, "method")
         if "head.code" in dict(flatten(of_method)):
             of_method = merge(NO_INNER_LOOP, of_method)
-        return merge({part: value for part, value in of_dataset.items() if part != "source"}, of_method)
+        of_dataset.pop("source", None)
+        if_supervised = of_dataset.pop("supervised", None) or {}
+        stated = reduce(merge, (of_dataset, of_method, *layers), self.defaults)
+        if dict(flatten(stated)).get("train.supervised"):
+            of_dataset = merge(of_dataset, if_supervised)
+        return merge(of_dataset, of_method)
 
 
 def _without_unused(settings: Settings) -> Layer:
@@ -219,6 +224,8 @@ def _without_unused(settings: Settings) -> Layer:
         values["head"] |= {"distance": "euclidean", "scale": 1.0, "xavier": True, "gradient": False}
     if not settings.backbone.built_in:
         values["backbone"]["filters"] = None
+    if not settings.train.supervised:
+        values["train"]["images"] = 64
     if not settings.head.projection:
         values["head"]["tune_projection"] = True
     if settings.head.start != "pca":

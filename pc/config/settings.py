@@ -56,6 +56,7 @@ class AugmentSettings(Section):
     """What is done to training images and tasks."""
 
     flip: bool = False
+    crop: Annotated[float, Field(gt=0, lt=1)] | None = None  # the least share of an image's area that is kept
     degrees: float = Field(0, ge=0, le=180)
     jitter: float = Field(0, ge=0, le=0.5)
     mixup: Positive | None = None  # alpha
@@ -69,7 +70,7 @@ class AugmentSettings(Section):
 
     @property
     def distorts(self) -> bool:
-        return bool(self.flip or self.degrees or self.jitter)
+        return bool(self.flip or self.crop or self.degrees or self.jitter)
 
 
 class BackboneSettings(Replaceable):
@@ -114,6 +115,7 @@ class HeadSettings(Replaceable):
     tune_projection: bool = True
     distance: Literal["euclidean", "cosine", "kl", "local"] = "euclidean"
     scale: Positive = 1.0  # of the logits
+    maps: bool = False  # whether the method is given feature maps in place of vectors
 
     @property
     def linear(self) -> bool:
@@ -128,6 +130,10 @@ class HeadSettings(Replaceable):
     def _differentiable(self) -> Self:
         if self.start == "pca" and self.gradient:
             raise ValueError("a pca head takes no gradient: centred prototypes leave their SVD without one")
+        if self.maps and not (self.built_in or self.code):
+            raise ValueError("`maps` is for a method that is a file, such as frn or one of your own")
+        if self.maps and self.projection:
+            raise ValueError("a `projection` gives vectors, so a method that needs feature maps takes none")
         if self.distance == "kl" and not self.projection:
             raise ValueError("the kl distance needs a `projection`, which gives the variances")
         return self
@@ -165,6 +171,8 @@ class TrainSettings(Section):
     ways: int | None = Field(None, ge=2)  # of training tasks, in place of task.ways
     muon: Positive | None = None  # the first rate of filters, which Muon then trains in place of Adam
     hard_tasks: Share = 0  # the share of tasks that are made of classes which the model finds alike
+    supervised: bool = False  # classify images among all the training classes, in place of solving tasks
+    images: int = Field(64, ge=2, le=MAX_TASK_IMAGES)  # that then take the place of a task
 
 
 class TestingSettings(Section):
@@ -216,7 +224,9 @@ class Settings(Section):
     @property
     def embeds_once(self) -> bool:
         """Whether an image has the same features in every task."""
-        return not (self.backbone.conv4 or self.adapts_backbone)
+        if self.backbone.conv4:  # its batch norm has statistics of its own only after supervised training
+            return self.train.supervised
+        return not self.adapts_backbone
 
     @property
     def uses_modules(self) -> bool:
@@ -237,6 +247,10 @@ class Settings(Section):
             raise ValueError("a learned head has a row for each class, so train.ways must be task.ways")
         if self.training_task.images > MAX_TASK_IMAGES:
             raise ValueError(f"train.ways × (shots + queries) is over the limit of {MAX_TASK_IMAGES} images")
+        if self.train.supervised and (self.inner or self.attention or self.head.start != "prototypes"):
+            raise ValueError("train.supervised is for methods with no inner loop or attention")
+        if self.train.supervised and (self.train.hard_tasks or self.train.ways):
+            raise ValueError("train.supervised draws no tasks, so it takes no train.ways or train.hard_tasks")
         if self.train.hard_tasks and not self.embeds_once:
             raise ValueError("train.hard_tasks needs a backbone other than conv4, which no inner loop adapts")
         if not self.head.linear and (self.inner or self.attention or self.head.start != "prototypes"):

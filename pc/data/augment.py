@@ -21,6 +21,18 @@ def distort(images: Tensor, draws: Tensor, settings: AugmentSettings) -> Tensor:
     return images
 
 
+def crop(images: Tensor, draws: Tensor, least: float) -> Tensor:
+    """Fill each image with a part of it that has at least that share of its area, and sides within 3:4."""
+    share, aspect, across, down = draws.unbind(1)
+    side = torch.lerp(share.new_full((), least), share.new_ones(()), (share + 1) / 2).sqrt()
+    stretch = (4 / 3) ** (aspect / 2)
+    width, height = (side * stretch).clamp(max=1), (side / stretch).clamp(max=1)
+    zero = torch.zeros_like(side)
+    matrices = torch.stack([width, zero, across * (1 - width), zero, height, down * (1 - height)], 1)
+    grid = F.affine_grid(matrices.view(-1, 2, 3), list(images.shape), align_corners=False)
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
 def rotate(images: Tensor, radians: Tensor) -> Tensor:
     """Rotate the images anticlockwise about the middle, with black corners."""
     cos, sin, zero = radians.cos(), radians.sin(), torch.zeros_like(radians)

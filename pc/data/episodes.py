@@ -18,6 +18,7 @@ from pc.util.errors import UserError
 UNCHANGED = AugmentSettings()
 # The random numbers that each image needs.
 DISTORTION_DRAWS = 6  # flip, angle, brightness, contrast, saturation and hue
+CROP_DRAWS = 4  # area, aspect and place
 WARP_KNOTS = 4  # along each side
 WARP_DRAWS = 6 + 2 * WARP_KNOTS**2  # an affine map, and a move for each knot
 
@@ -90,16 +91,12 @@ class Episodes:
         if self.changes.symmetries:
             mirrored, turn = divmod(int(uniform() * 8), 4)
             turns = (turns + turn) % 4 + 4 * mirrored
-        draws = DISTORTION_DRAWS if self.changes.distorts else 0
-        if self.changes.warps:
-            draws += WARP_DRAWS
         return Episode(
             rows=np.concatenate([rows[:, :shots].ravel(), rows[:, shots:].ravel()[shuffle]]),
             labels=labels,
             turns=turns[labels],
             head_noise=uniform((ways, self.noise_size), np.float32) * 2 - 1,
-            distortions=uniform((len(labels), draws), np.float32) * 2 - 1,
-            mixup=_beta(self.changes.mixup, uniform(1)) if self.changes.mixup else np.empty(0, np.float32),
+            **draw_changes(self.changes, len(labels), uniform),
         )
 
     def _rows(self, number: int, uniform: Callable[..., np.ndarray]) -> np.ndarray:
@@ -149,7 +146,8 @@ class FixedEpisodes(Episodes):
 
 def used_splits(settings: Settings) -> list[Split]:
     """List the splits that a run draws episodes from."""
-    needs = {"train": settings.train.iterations, "val": settings.train.val_episodes}
+    train = settings.train
+    needs = {"train": train.iterations and not train.supervised, "val": train.val_episodes}
     return [split for split in SPLITS if needs.get(split, True)]
 
 
@@ -175,5 +173,15 @@ def episodes_of(settings: Settings, manifest: Manifest, split: Split, noise_size
     )
 
 
-def _beta(alpha: float, quantiles: np.ndarray) -> np.ndarray:
-    return betaincinv(alpha, alpha, quantiles).astype(np.float32)
+def draw_changes(
+    changes: AugmentSettings, images: int, uniform: Callable[..., np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Draw an episode's `distortions` and `mixup`."""
+    draws = DISTORTION_DRAWS if changes.distorts else 0
+    if changes.crop:
+        draws += CROP_DRAWS
+    if changes.warps:
+        draws += WARP_DRAWS
+    distortions = uniform((images, draws), np.float32) * 2 - 1
+    mixup = betaincinv(changes.mixup, changes.mixup, uniform(1)) if changes.mixup else np.empty(0)
+    return {"distortions": distortions, "mixup": mixup.astype(np.float32)}

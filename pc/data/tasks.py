@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pc.config.settings import Settings
 from pc.data import augment, framing
-from pc.data.episodes import DISTORTION_DRAWS, WARP_DRAWS
+from pc.data.episodes import CROP_DRAWS, DISTORTION_DRAWS, WARP_DRAWS
 from pc.runs.metadata import DataRecord
 
 
@@ -59,9 +59,12 @@ class Loader:
     ) -> Task:
         """Make a task from an episode, with its rows' pixels or their features in place of its rows."""
         images = pixels if are_features(pixels) else self.images(self._turn(pixels, turns), draws)
-        ways = len(labels) // sum(self.per_class)
-        targets = (labels[:, None] == self.classes[:ways]).float()
-        sizes = [ways * n for n in self.per_class]
+        if labels.ndim == 2:  # a batch for supervised training
+            targets, sizes = labels, [0, len(labels)]
+        else:
+            ways = len(labels) // sum(self.per_class)
+            targets = (labels[:, None] == self.classes[:ways]).float()
+            sizes = [ways * n for n in self.per_class]
         support, queries = images.split(sizes)
         support_targets, query_targets = targets.split(sizes)
         if mixup.numel():
@@ -74,6 +77,8 @@ class Loader:
         warps = None
         if draws is not None and draws.numel():
             warps = draws[:, -WARP_DRAWS:] if self.changes.warps else None
+            if least := self.changes.crop:
+                images = augment.crop(images, draws[:, DISTORTION_DRAWS:][:, :CROP_DRAWS], least)
             if self.changes.distorts:
                 images = 255 * augment.distort(images / 255, draws[:, :DISTORTION_DRAWS], self.changes)
         if self.centre or warps is not None:

@@ -8,11 +8,14 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from pc.config.own_code import hash_of
 from pc.config.settings import Settings
 from pc.data.tasks import Loader, viewed
 from pc.execution.cores import Cores
+from pc.execution.loop import kernels_for
+from pc.models.backbones import backbone_of
 from pc.models.kernels import Weights
-from pc.models.network import network
+from pc.models.network import input_sides
 from pc.runs.metadata import DataRecord
 from pc.util.hashing import digest
 
@@ -30,10 +33,10 @@ class Embedder:
         self.data = data
         self.device = device
         self.views = views
-        self.network = network(settings, data.shape)
+        self.backbone = backbone_of(settings, data.shape, kernels_for(settings, device))
         self.weights = weights
         self.loader = Loader(data, settings, device)
-        fitting = _BATCH_AT_224[device.type] * 224**2 // math.prod(self.network.sides)
+        fitting = _BATCH_AT_224[device.type] * 224**2 // math.prod(input_sides(settings.backbone, data.shape))
         self.batch = min(max(1, fitting), MAX_BATCH)
         self.cores = Cores(device.type == "cpu")
 
@@ -55,13 +58,14 @@ class Embedder:
     def key(self) -> str:
         """Names all that the features depend on, other than the pixels and the versions of code."""
         sha = hashlib.sha256()
-        for value in self.network.function.own(self.weights).values():
+        for _, value in sorted(self.backbone.own(self.weights).items()):
             sha.update(value.detach().cpu().numpy().tobytes())
         backbone = self.settings.backbone.model_dump(exclude={"views"})
         data = self.data
         inputs = data.shape, data.mean, data.std, self.views, self.device.type
-        return digest(backbone, sha.hexdigest(), self.settings.own_code, inputs)
+        code = hash_of(self.settings.backbone.code)
+        return digest(backbone, sha.hexdigest(), code, self.backbone.size, inputs)
 
     @cached_property
     def _features(self) -> Callable[[torch.Tensor], torch.Tensor]:
-        return self.network.embedder(self.weights)
+        return self.backbone.embedder(self.weights)

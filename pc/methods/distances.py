@@ -14,6 +14,11 @@ def euclidean(queries: Tensor, prototypes: Tensor) -> Tensor:
     return (queries[:, None] - prototypes).square().sum(2)
 
 
+def euclidean_logits(queries: Tensor, prototypes: Tensor) -> Tensor:
+    """Give minus the squared distances, but for a constant in each row. It takes one matrix product."""
+    return 2 * queries @ prototypes.T - prototypes.square().sum(1)
+
+
 def cosine(queries: Tensor, prototypes: Tensor) -> Tensor:
     lengths = queries.norm(dim=1, keepdim=True) * prototypes.norm(dim=1)
     return 1 - queries @ prototypes.T / lengths.clamp(min=1e-8)

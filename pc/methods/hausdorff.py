@@ -17,7 +17,7 @@ from pc.util.errors import UserError
 
 TITLE = "Modified Hausdorff distance"
 VERSION = 1
-SETTINGS = {"head": {"start": "prototypes"}, "attention": None, "inner": None, "train": {"iterations": 0}}
+SETTINGS = {"train": {"iterations": 0}}
 
 _FAR = 1e9  # squared pixels
 

@@ -21,6 +21,8 @@ from pc.models.kernels import Kernels, Weights
 from pc.models.network import Shape
 from pc.util.errors import UserError
 
+BASE_MEAN = "base.mean"  # of the training images' features, after supervised training
+
 
 class State(NamedTuple):
     """A model that has seen a support set."""
@@ -80,11 +82,13 @@ class Learner(ABC):
         generator = torch.Generator().manual_seed(self.settings.seed)
         weights = self.backbone.initial_weights(generator)
         weights |= projection.initial_weights(self.backbone.size, self.settings.head, generator)
+        if self.settings.train.supervised:
+            weights[BASE_MEAN] = torch.zeros(self.feature_size)
         return weights | self.head_weights(generator)
 
     def trainable(self, weights: Weights) -> list[str]:
         """Name the weights that the outer loop learns."""
-        frozen = set(self.backbone.frozen)
+        frozen = {*self.backbone.frozen, BASE_MEAN}
         if not self.settings.head.tune_projection:
             frozen |= {name for name in weights if name.startswith(projection.PREFIX)}
         return [name for name in weights if name not in frozen]

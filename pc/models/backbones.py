@@ -1,5 +1,6 @@
 """What the learner asks of a backbone, and how each kind answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Protocol
@@ -44,9 +45,9 @@ class Backbone(Protocol):
         """(image, feature), and the statistics that normalised them: the batch's own unless given."""
 
 
-def backbone_of(settings: Settings, shape: Shape, kernels: Kernels) -> Backbone:
+def backbone_of(settings: Settings, shape: Shape, kernels: Kernels) -> "Conv4 | Module":
     if settings.backbone.conv4:
-        return Conv4(settings, shape, kernels)
+        return (CalibratedConv4 if settings.train.supervised else Conv4)(settings, shape, kernels)
     return Module(settings, network(settings, shape))
 
 
@@ -85,9 +86,47 @@ class Conv4:
     ) -> tuple[Tensor, Statistics]:
         return conv4.features(weights, step, images, self.kernels, given)
 
+    def own(self, weights: Weights) -> Weights:
+        """Pick out the weights that its features depend on."""
+        return {name: value for name, value in weights.items() if name.startswith(("conv.", "norm."))}
+
+    def embedder(self, weights: Weights) -> Callable[[Tensor], Tensor]:
+        """Give the function from images to features, for weights that stand still."""
+        return torch.no_grad()(lambda images: self.features(weights, 0, *self.prepare(weights, images))[0])
+
     @property
     def _filters(self) -> int:
         return self.settings.backbone.filters or 0
+
+
+@dataclass(frozen=True)
+class CalibratedConv4(Conv4):
+    """Outside training, its batch norm uses the training images' statistics, which are among its weights."""
+
+    @property
+    def frozen(self) -> list[str]:
+        return [conv4.STATISTICS]
+
+    def initial_weights(self, generator: torch.Generator) -> Weights:
+        unit = torch.tensor([[0.0], [1.0]]).repeat(conv4.BLOCKS, 1, self._filters)
+        return super().initial_weights(generator) | {conv4.STATISTICS: unit}
+
+    def statistics(self, weights: Weights, images: Tensor) -> Tensor:
+        """Give these images' statistics, in the form of its weight."""
+        _, found = super().features(weights, 0, *super().prepare(weights, images))
+        return torch.stack([torch.stack(block) for block in found])
+
+    def prepare(self, weights: Weights, *sets: Tensor) -> list[Prepared]:
+        if are_features(sets[0]):
+            return [views[:, 0] for views in sets]
+        given = None if torch.is_grad_enabled() else [tuple(block) for block in weights[conv4.STATISTICS]]
+        prepared = super().prepare(weights, *sets)
+        return [conv4.features(weights, 0, images, self.kernels, given)[0] for images in prepared]
+
+    def features(
+        self, weights: Weights, step: int, images: Prepared, given: Statistics = None
+    ) -> tuple[Tensor, Statistics]:
+        return images, None
 
 
 @dataclass(frozen=True)
@@ -103,8 +142,7 @@ class Module:
 
     @property
     def cells(self) -> tuple[int, int]:
-        stages, (height, width) = self.settings.backbone.stages, self.network.sides
-        return (height >> stages, width >> stages) if stages else (1, 1)
+        return self.network.cells
 
     @property
     def adapted(self) -> list[str]:
@@ -137,3 +175,9 @@ class Module:
         if given is None:
             return self.network.with_own_statistics(weights, images)
         return self.network.features(weights | given, images, training=False), given
+
+    def own(self, weights: Weights) -> Weights:
+        return self.network.function.own(weights)
+
+    def embedder(self, weights: Weights) -> Callable[[Tensor], Tensor]:
+        return self.network.embedder(weights)

@@ -15,6 +15,7 @@ from pc.models.kernels import EPSILON, Kernels, Statistics, Weights
 
 BLOCKS = 4
 FILTERS = tuple(f"conv.{block}" for block in range(BLOCKS))
+STATISTICS = "norm.statistics"  # (block, mean or 1 / deviation, filter), where they are not each batch's own
 
 
 class Images(NamedTuple):

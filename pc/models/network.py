@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 import timm
@@ -40,18 +41,24 @@ def resized(images: Tensor, sides: tuple[int, int]) -> Tensor:
 
 
 def network(settings: Settings, shape: Shape) -> "Network":
-    return _network(settings.backbone, shape, not settings.second_order, settings.own_code)
+    return _network(
+        settings.backbone, shape, not settings.second_order, settings.head.maps, settings.own_code
+    )
 
 
 @cache
-def _network(settings: BackboneSettings, shape: Shape, fast_layers: bool, own_code: str) -> "Network":
+def _network(
+    settings: BackboneSettings, shape: Shape, fast_layers: bool, maps: bool, own_code: str
+) -> "Network":
     """Built once, and again if the user's code changes."""
-    return Network(settings, shape, fast_layers)
+    return Network(settings, shape, fast_layers, maps)
 
 
 class Network:
-    def __init__(self, settings: BackboneSettings, shape: Shape, fast_layers: bool) -> None:
-        self.settings, self.shape, self.fast_layers = settings, shape, fast_layers
+    """With `maps`, its features are its last map by row, column and channel, as the ResNet's always are."""
+
+    def __init__(self, settings: BackboneSettings, shape: Shape, fast_layers: bool, maps: bool) -> None:
+        self.settings, self.shape, self.fast_layers, self.maps = settings, shape, fast_layers, maps
         self.sides = input_sides(settings, shape)
         self.function = Functional(self._build, PREFIX)
         module = self.function.module.eval()
@@ -62,9 +69,7 @@ class Network:
             for name in self.function.parameters
             if id(module.get_parameter(name.removeprefix(PREFIX))) in tuned_tensors
         ]
-        with torch.no_grad():
-            blank = torch.zeros(2, shape[2], *shape[:2])
-            self.size: int = module.head_hidden_size if settings.timm else self._apply(module, blank).shape[1]
+        self.size, self.cells = self._output(module)
         if fast_layers and settings.timm:
             speed_up(module)
 
@@ -122,15 +127,35 @@ class Network:
             raise UserError(f"timm {timm.__version__} has no pretrained model '{name}'.")
         if timm.get_pretrained_cfg_value(name, "fixed_input_size"):
             options["img_size"] = self.sides
-        return timm.create_model(name, num_classes=0, **options)
+        model = timm.create_model(name, num_classes=0, **options)
+        if self.maps:
+            if not hasattr(model, "forward_intermediates"):
+                raise UserError(f"timm's {name} gives no feature maps, which this method needs.")
+            model.forward = MethodType(_last_map, model)
+        return model
+
+    @torch.no_grad()
+    def _output(self, module: nn.Module) -> tuple[int, tuple[int, int]]:
+        """The size of the features, and the rows and columns of the map that they are."""
+        if self.settings.timm and not self.maps:
+            return module.head_hidden_size, (1, 1)  # type: ignore[return-value]
+        output = self._unflattened(module, torch.zeros(2, self.shape[2], *self.shape[:2]))
+        if stages := self.settings.stages:
+            return output[0].numel(), (self.sides[0] >> stages, self.sides[1] >> stages)
+        return output[0].numel(), (output.shape[2], output.shape[3]) if self.maps else (1, 1)
 
     def _apply(self, module: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+        output = self._unflattened(module, images)
+        return (output.movedim(1, 3) if self.maps and not self.settings.stages else output).flatten(1)
+
+    def _unflattened(self, module: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
         images = resized(images, self.sides)
         if self.settings.stages:
             return module(images)
         if code := self.settings.code:
             with own_code.blamed_on(code):
-                return module(images).flatten(1)
+                output = module(images)
+                return output if self.maps and output.ndim == 4 else output.flatten(1)[:, :, None, None]
         facts = self.function.module.pretrained_cfg
         mean, std = (_by_channel(facts[name], images) for name in ("mean", "std"))
         images = (images.clamp(0, 1) - mean) / std  # a grey image becomes three channels here
@@ -148,6 +173,10 @@ class Network:
                 f"{self.settings.name} has no nn.Sequential of blocks, so it cannot tune: {tune}."
             )
         return blocks if tune == "blocks" else blocks[-1:]
+
+
+def _last_map(model: Any, images: Tensor) -> Tensor:
+    return model.forward_intermediates(images, indices=1, norm=True, intermediates_only=True)[0]
 
 
 def _by_channel(values: Sequence[float], like: Tensor) -> Tensor:

@@ -18,7 +18,15 @@ from pc.util.hashing import digest
 # These change no weight. `train.start_method` only chooses the parents, which are named on their own.
 _NOT_IN_TRAINING = ("test.", "backbone.views", "backbone.pretrained_on", "train.start_method")
 # A setting that is added goes here, with the value that keeps the old behaviour, and so renames no run.
-ADDED_LATER: dict[str, object] = {"backbone.revision": None, "head.built_in": None, "train.hard_tasks": 0}
+ADDED_LATER: dict[str, object] = {
+    "augment.crop": None,
+    "backbone.revision": None,
+    "head.built_in": None,
+    "head.maps": False,
+    "train.hard_tasks": 0,
+    "train.images": 64,
+    "train.supervised": False,
+}
 
 RUN_NAME = re.compile(r"[\w-]+/[\w-]+-\d+way-\d+shot-seed\d+-[0-9a-f]{10}")
 SCORES_NAME = re.compile(r"test-[0-9a-f]{10}\.json")

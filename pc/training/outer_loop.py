@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from pc.config.settings import Settings, TaskSettings
+from pc.config.settings import Settings
+from pc.data.batches import Batches
 from pc.data.episodes import Episodes, used_splits
 from pc.data.store import Store
 from pc.data.tasks import Task
@@ -17,7 +18,7 @@ from pc.methods.assembly import feature_size, make_learner, split_episodes
 from pc.models import attention
 from pc.models.kernels import Kernels, Weights
 from pc.runs.metadata import Epoch
-from pc.training import hard_tasks, muon, schedules
+from pc.training import hard_tasks, muon, schedules, supervised
 from pc.util.errors import UserError
 
 
@@ -51,6 +52,7 @@ class Trainer:
             for split in used_splits(settings)
             if split != "test"
         }
+        self.batches = Batches(settings, store.manifest) if settings.train.supervised else None
         self.progress = start if isinstance(start, Progress) else self._begin(start or {})
         for name in self.progress.momentum:
             self.progress.weights[name].requires_grad_()
@@ -63,7 +65,7 @@ class Trainer:
         progress = self.progress
         done = self.progress.done
         tasks = range(done * settings.train.tasks, (done + 1) * settings.train.tasks)
-        episodes = [*map(self._training_episodes().draw, tasks)]
+        episodes = [*map((self.batches or self._training_episodes()).draw, tasks)]
         rates = [
             schedules.outer_rate(settings, done),
             schedules.attention_rate(settings, self.features, done),
@@ -80,14 +82,18 @@ class Trainer:
         """Add a row to the history, and keep the weights if they are among the best."""
         settings, progress = self.settings, self.progress
         attention_loss = schedules.attention_loss(settings, progress.done - 1)
+        if self.batches:
+            supervised.calibrate(settings, self.store, progress.weights)
         val_loss, val_accuracy = self._validation(attention_loss) if "val" in self.episodes else (None, None)
         self.refuse_divergence()
         batches = progress.done - (progress.history[-1].iteration if progress.history else 0)
         loss, correct = progress.totals.tolist()
+        task = settings.training_task
+        answered = settings.train.images if self.batches else task.ways * task.queries
         epoch = Epoch(
             iteration=progress.done,
             train_loss=loss / batches if batches else None,
-            train_accuracy=_percent(correct / batches, settings.training_task) if batches else None,
+            train_accuracy=100 / answered * (correct / batches) if batches else None,
             val_loss=val_loss,
             val_accuracy=val_accuracy,
         )
@@ -132,15 +138,17 @@ class Trainer:
         scores = self.reuse.for_measuring([weights]).measure(score, episodes)
         self.refuse_divergence(scores["loss"])
         loss, correct = (scores[name].double().mean().item() for name in ("loss", "correct"))
-        return loss, _percent(correct, settings.task)
+        return loss, 100 / (settings.task.ways * settings.task.queries) * correct
 
     def _begin(self, given: Weights) -> Progress:
         settings, device = self.settings, self.device
         learner = make_learner(settings, self.shape)
         weights = learner.initial_weights() | given
+        if self.batches and settings.train.iterations:
+            weights |= supervised.classifier_weights(self.batches.classes, self.features)
         weights = {name: value.to(device, copy=True) for name, value in weights.items()}
         trained = learner.trainable(weights) if settings.train.iterations else []
-        if settings.train.iterations and not trained:
+        if settings.train.iterations and all(name.startswith(supervised.PREFIX) for name in trained):
             raise UserError(
                 "Every weight is frozen, so there is nothing to train. Set train.iterations to 0."
             )
@@ -151,7 +159,8 @@ class Trainer:
         progress, train = self.progress, self.settings.train
         done, outer_rate, attention_rate = schedule[:3]
         step_weights = schedule[3:]
-        learner = make_learner(self.settings, self.shape, executor.kernels, attention_loss)
+        kind = supervised.AllClasses if self.batches else make_learner
+        learner = kind(self.settings, self.shape, executor.kernels, attention_loss)
         gradients, totals = executor.gradients(learner, progress.weights, batch, step_weights)
         gradients = {name: gradients[name] for name in progress.momentum}
         if train.clamp:
@@ -180,17 +189,15 @@ class Trainer:
         progress = self.progress
         accuracy = {epoch.iteration: epoch.val_accuracy or 0 for epoch in progress.history}
         progress.best[progress.done] = {
-            name: w.detach().cpu().clone() for name, w in progress.weights.items()
+            name: value.detach().cpu().clone()
+            for name, value in progress.weights.items()
+            if not name.startswith(supervised.PREFIX)
         }
         # Of equals the later wins, and so does the last with no validation.
         ranked = sorted(progress.best, key=lambda iteration: (accuracy[iteration], iteration), reverse=True)
         progress.best = {
             iteration: progress.best[iteration] for iteration in ranked[: self.settings.train.ensemble]
         }
-
-
-def _percent(correct: float, task: TaskSettings) -> float:
-    return 100 / (task.ways * task.queries) * correct
 
 
 _ADAM: dict = {
