@@ -23,9 +23,11 @@ import torch
 from pc.config.layers import Layer, merge, nested
 from pc.config.own_code import files_of
 from pc.config.params import Device, Params, choose, load_params
+from pc.config.settings import Settings
+from pc.config.transfer import tested_as, with_method
 from pc.data.checksums import file_checksum
 from pc.data.collection import SPLITS, Split
-from pc.data.opening import open_dataset, settings_and_store, with_dataset
+from pc.data.opening import data_for_testing, settings_and_store
 from pc.data.tasks import Loader, Task
 from pc.evaluation.run import evaluate_run, load_members
 from pc.execution import devices
@@ -35,7 +37,7 @@ from pc.runs.identity import has_own_code, is_current
 from pc.runs.metadata import MODEL_FILE, RUN_FILE, START_FILE, RunRecord
 from pc.runs.metrics import MetricsRow, metrics_rows
 from pc.runs.scores import EvaluationSpec
-from pc.study.labels import label
+from pc.study.labels import label, transfer_label
 from pc.training.run import train_run
 from pc.util.errors import UserError, unknown, validating
 from pc.util.paths import PACKAGE
@@ -45,9 +47,12 @@ Location = str | PathLike[str]
 SHIPPED_MODELS = PACKAGE / "prediction/trained"
 
 
-def load(model: Location, *, views: int | None = None, device: Device | None = None) -> Model:
+def load(
+    model: Location, *, method: str | None = None, views: int | None = None, device: Device | None = None
+) -> Model:
     """Load a run folder's model, the shipped `drawings`, or a pretrained backbone such as `dinov2-small`.
 
+    `method` is one that needs no training, such as `simpleshot`, to answer in place of the model's own.
     `views` is how many of a task's symmetries answer together. By default it is the run's own.
     """
     params = load_params(device=device)
@@ -64,8 +69,9 @@ def load(model: Location, *, views: int | None = None, device: Device | None = N
         record = _trusted(folder, params)
         with validating():
             settings = record.settings if views is None else record.settings.with_views(views)
+        settings = _with_method(params, settings, method)
         device_used = devices.choose_device(params.device)
-        return Model(settings, record.data, load_members(folder, device_used), device_used)
+        return Model(settings, record.data, load_members(folder, device_used, settings), device_used)
     settings = params.settings(
         None,
         "protonet",
@@ -73,7 +79,7 @@ def load(model: Location, *, views: int | None = None, device: Device | None = N
         params.variants["frozen"],
         _stated({"backbone.views": views}),
     )
-    return Model.pretrained(settings, devices.choose_device(params.device))
+    return Model.pretrained(_with_method(params, settings, method), devices.choose_device(params.device))
 
 
 def train(
@@ -110,7 +116,8 @@ def train(
             console.print(f"{method} has no `{part}` part, so those settings do not apply.")
 
     on = devices.choose_device(params.device)
-    return train_run(resolved, store, Path(out), on, label(params, resolved, variants), parents)
+    events = Path(out, "tensorboard") if params.tensorboard else None
+    return train_run(resolved, store, Path(out), on, label(params, resolved, variants), parents, events)
 
 
 def evaluate(
@@ -119,32 +126,39 @@ def evaluate(
     episodes: int | None = None,
     steps: Iterable[int] | None = None,
     dataset: Location | None = None,
+    ways: int | None = None,
+    shots: int | None = None,
+    method: str | None = None,
+    unbalanced: bool = False,
     views: int | None = None,
     device: Device | None = None,
 ) -> list[MetricsRow]:
-    """Score a run on its test classes. `dataset` is where the images that it trained on now are."""
+    """Score a run on test classes: by default those of its own dataset, in the tasks that it trained on.
+
+    `dataset` is another one, or where the run's own images now are. `method` is one that needs no training.
+    With `unbalanced`, a further row is for tasks whose classes have unequal numbers of queries.
+    """
     params = load_params(device=device)
     record = _trusted(Path(run), params)
-    settings = record.settings
+    trained = record.settings
+    name, task, store = data_for_testing(params, record, dataset, _stated({"ways": ways, "shots": shots}))
+    settings = tested_as(_with_method(params, trained, method), name, task)
     with validating():
         spec = EvaluationSpec(
             episodes=settings.test.episodes if episodes is None else episodes,
             steps=(settings.steps,) if steps is None else tuple(steps),
             views=settings.backbone.views if views is None else views,
-        )
+            measurements=("unbalanced",) if unbalanced else (),
+        ).testing(trained, settings)
 
-    name = settings.dataset
-    if dataset:
-        name, params = with_dataset(
-            params, dataset, None if dataset in params.datasets else record.data.source
-        )
-    store = open_dataset(params, name, record.data.key)
     evaluation = evaluate_run(Path(run), store, spec, devices.choose_device(params.device))
+    if unbalanced and not (evaluation.audit or evaluation.not_finite):
+        raise UserError("Unbalanced tasks need images to spare, and each task takes all of its classes'.")
     if evaluation.not_finite:
         raise UserError(
             f"{run} has no {evaluation.not_finite[0]}: its logits are not finite. Take fewer steps."
         )
-    options = record.options
+    options = (*record.options, *transfer_label(trained, settings))
     if spec.views != settings.backbone.views:
         options = (
             *(each for each in options if not each.startswith("backbone.views=")),
@@ -178,6 +192,10 @@ def episodes(
         loader.task(*map(torch.from_numpy, (store.images[episode.rows], *episode[1:])))
         for episode in map(drawn.draw, range(fixed) if fixed else itertools.count())
     )
+
+
+def _with_method(params: Params, settings: Settings, method: str | None) -> Settings:
+    return with_method(settings, params.settings(None, method)) if method else settings
 
 
 def _stated(values: Mapping[str, object]) -> Layer:

@@ -19,6 +19,7 @@ from pc.training.outer_loop import Trainer
 ROOT = Path(__file__).parent.parent
 PARAMS = load_params(ROOT / "params.yaml")
 METHODS = [name for name in PARAMS.methods if name != "hausdorff"]  # which has no backbone to learn
+EPISODIC = [name for name in METHODS if not PARAMS.settings("glyphs", name).train.supervised]
 SHAPE = (16, 18, 2)
 CPU = torch.device("cpu")
 RESNET = "backbone={name: resnet, stages: 2}"
@@ -26,12 +27,14 @@ SMALL = [
     "task={ways: 3, shots: 2, queries: 2}",
     "backbone.filters=6",
     "attention={key_size: 4, warmup: 3}",
-    "train={iterations: 6, tasks: 2, val_every: 2, val_episodes: 3}",
+    "train={iterations: 6, tasks: 2, images: 12, val_every: 2, val_episodes: 3}",
 ]
 
 
 def small(method, *assignments, seed=0):
-    return PARAMS.settings("glyphs", method, parse_assignments([*SMALL, *assignments]), seed=seed)
+    iterative = PARAMS.methods[method].get("head", {}).get("options", {}).get("rate", 1) < 0.01
+    quick = {"head": {"options": {"steps": 3}}} if iterative else {}
+    return PARAMS.settings("glyphs", method, quick, parse_assignments([*SMALL, *assignments]), seed=seed)
 
 
 @cache

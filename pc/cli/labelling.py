@@ -36,6 +36,7 @@ def label_images(
     device: Device | None,
     path_column: str | None = None,
     label_column: str | None = None,
+    method: str | None = None,
     views: int | None = None,
 ) -> None:
     _refuse_overwriting([path for path in (out, sheet) if path], [*supports, *images])
@@ -46,15 +47,17 @@ def label_images(
     queries = list(each_image(images))
     if not queries:
         raise UserError(f"There is no image to label in {', '.join(map(str, images))}.")
-    classifier = api.load(model, views=views, device=device).adapt(
+    classifier = api.load(model, method=method, views=views, device=device).adapt(
         *supports, path_column=path_column, label_column=label_column
     )
     sizes = [len(examples) for examples in classifier.examples.values()]
     console.print(f"{len(sizes):,} classes, from {sum(sizes):,} support images.")
+    if classifier.model.settings.head.transductive:
+        console.print("This method labels the images together, so each answer depends on the others.")
     if estimate := classifier.leave_one_out():
         trials = f"{estimate.correct:,} of {estimate.trials:,} support images"
         console.print(f"Leave-one-out accuracy: {estimate.accuracy:.0f}% ({trials}).")
-    else:
+    elif not classifier.model.settings.head.transductive:
         console.print("No leave-one-out accuracy: it needs a class with two images or more.")
 
     contact_sheet = ContactSheet(classifier)

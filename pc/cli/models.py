@@ -21,7 +21,7 @@ from typer import Argument, Option
 
 from pc import api
 from pc.cli.labelling import label_images
-from pc.cli.options import DATASET, Assignments, DeviceOption, ViewsOption, names_in
+from pc.cli.options import DATASET, Assignments, DeviceOption, MethodOption, ViewsOption, names_in
 from pc.config.layers import parse_assignments
 from pc.config.params import load_params
 from pc.data.opening import open_dataset, with_dataset
@@ -42,6 +42,7 @@ def predict(
         str | None, Option(help="The CSV file's column of images, by name or number. Default: found.")
     ] = None,
     label_column: Annotated[str | None, Option(help="Its column of labels, likewise.")] = None,
+    method: MethodOption = None,
     views: ViewsOption = None,
     device: DeviceOption = None,
 ) -> None:
@@ -55,6 +56,7 @@ def predict(
         device=device,
         path_column=path_column,
         label_column=label_column,
+        method=method,
         views=views,
     )
 
@@ -124,24 +126,53 @@ def evaluate(
         str | None, Option(help="Inner steps, as 3, 1-10 or 0,1,5. Default: as trained.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the rows of metrics.csv as JSON.")] = False,
-    dataset: Annotated[str | None, Option(help="Where your own images are, if not prepared here.")] = None,
+    dataset: Annotated[
+        str | None,
+        Option(
+            help="Another dataset, by name or path. Default: its own.", autocompletion=names_in("datasets")
+        ),
+    ] = None,
+    ways: Annotated[int | None, Option(help="Classes in a task. Default: as trained.")] = None,
+    shots: Annotated[int | None, Option(help="Labelled images of each class. Default: as trained.")] = None,
+    method: MethodOption = None,
+    unbalanced: Annotated[
+        bool, Option("--unbalanced", help="Also score tasks with unequal numbers of queries.")
+    ] = False,
     views: ViewsOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Score a run on the test classes, with 95% intervals."""
     counts = None if steps is None else _step_counts(steps)
-    scores = api.evaluate(run, episodes=episodes, steps=counts, dataset=dataset, views=views, device=device)
-    rows = [score.model_dump() for score in scores]
-    record = RunRecord.of(run)
-    settings = record.settings
+    scores = api.evaluate(
+        run,
+        episodes=episodes,
+        steps=counts,
+        dataset=dataset,
+        ways=ways,
+        shots=shots,
+        method=method,
+        unbalanced=unbalanced,
+        views=views,
+        device=device,
+    )
     if as_json:
-        print(json.dumps(rows, indent=2))
-    else:
-        task = f"{settings.task.ways}-way {settings.task.shots}-shot, {scores[0].episodes} test episodes"
-        label = " ".join([settings.method, *record.options])
-        print(f"{label} on {settings.dataset} ({record.data.note}), {task}")
-        shown = ("steps", "protocol", "accuracy", "ci95")
-        print(tabulate([[row[column] for column in shown] for row in rows], shown, floatfmt=".2f"))
+        print(json.dumps([score.model_dump() for score in scores], indent=2))
+        return
+    first, record = scores[0], RunRecord.of(run)
+    note = f" ({record.data.note})" if first.dataset == record.settings.dataset else ""
+    label = " ".join([first.method, *filter(None, first.variant.split("+"))])
+    task = f"{first.ways}-way {first.shots}-shot, {first.episodes} test episodes"
+    print(f"{label} on {first.dataset}{note}, {task}")
+    rows = [
+        (
+            each.steps,
+            each.protocol if each.variant == first.variant else "unbalanced",
+            each.accuracy,
+            each.ci95,
+        )
+        for each in scores
+    ]
+    print(tabulate(rows, ("steps", "protocol", "accuracy", "ci95"), floatfmt=".2f"))
 
 
 def _step_counts(text: str) -> tuple[int, ...]:

@@ -29,3 +29,10 @@ ViewsOption = Annotated[
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting, such as train.val_episodes=10.")
 ]
+MethodOption = Annotated[
+    str | None,
+    Option(
+        help="A method that needs no training, such as simpleshot. Default: the model's own.",
+        autocompletion=names_in("methods"),
+    ),
+]

@@ -60,14 +60,14 @@ def _cost(study: LocalStudy, runs: list[LocalRun], wanted: Device) -> tuple[dict
     counted: set[str] = set()
     disk = 0
     for local in runs:
-        source = study.sources[local.run.settings.dataset]
+        source = study.sources[local.run.trained.dataset]
         trained = local.trained or local.name in counted  # runs may share a training
         counted.add(local.name)
         seconds[local.scores] = cost.run_seconds(
             local.run.settings, local.run.test_spec, trained, source, device
         )
         if not trained:
-            disk += cost.model_bytes(local.run.settings, source.shape)
+            disk += cost.model_bytes(local.run.trained, source.shape)
     data = sum(source.disk_bytes for source in study.sources.values())
     if device.type == "cuda":
         workers, worker = torch.cuda.device_count(), "GPU"

@@ -26,7 +26,7 @@ from pc.study import cleaning, status
 from pc.study.jobs import ReportJob
 from pc.study.local import LocalStudy, locate
 from pc.study.plan import plan as plan_study
-from pc.study.results import read_records
+from pc.study.results import read_records, unfinished_histories
 from pc.util.errors import UserError
 from pc.workflow import dispatch, project, reports
 
@@ -56,10 +56,11 @@ def report(
     here = _study(load_params(), name, need_data=False)
     study = here.plan
     recorded = read_records(here.plan, here.sources).keys()
-    unrecorded = [local for name, local in here.runs.items() if name not in recorded and local.finished]
+    unrecorded = [local for name, local in here.runs.items() if name not in recorded]
     planned = {run.name for run in study.runs}
-    missing = len(planned) - len(recorded) - len(unrecorded)
-    if missing == len(planned) or (missing and complete):
+    missing = len(planned) - len(recorded) - sum(local.finished for local in unrecorded)
+    has_nothing = missing == len(planned) and not unfinished_histories(unrecorded)
+    if has_nothing or (missing and complete):
         raise UserError(
             f"{missing} of the {len(planned)} runs are not finished with today's settings and code, "
             f"so {study.results} is left as it is. Run the study first."

@@ -4,6 +4,7 @@
 study: demo
 device: auto  # auto, cpu or cuda
 runs_per_gpu: 2  # on a workstation; for SLURM, see slurm/config.yaml
+tensorboard: false  # also write each run's history as TensorBoard's events
 pin_code: null  # a code hash from `pc plan`: go on using the runs that it made
 
 data:
@@ -44,6 +45,7 @@ defaults:
     distance: euclidean  # or cosine, kl, local
     scale: 1
     maps: false  # give a method of your own feature maps in place of vectors
+    transductive: false  # true for a method of your own that needs a task's queries together
   attention:
     contextualisers: prototypes
     key_size: 64
@@ -222,6 +224,8 @@ variants:
     task: {within_group: false}
   ensemble:
     train: {ensemble: 5}
+  pretrained:  # a method with no inner loop, on the shared run of supervised pretraining
+    train: {supervised: true}
   frozen:  # no training at all; `pc predict` uses a backbone this way
     backbone: {tune: none}
     head: {distance: cosine, scale: 20}

@@ -23,6 +23,7 @@ from pc.config.settings import (
     AttentionSettings,
     BackboneSettings,
     InnerSettings,
+    Protocol,
     Replaceable,
     Scored,
     Seed,
@@ -30,6 +31,7 @@ from pc.config.settings import (
     Side,
 )
 from pc.config.shipped import shipped_settings
+from pc.config.transfer import PRETRAIN, tested_as
 from pc.config.values import Expected, Spelled
 from pc.util.errors import UserError, describe, unknown
 
@@ -102,15 +104,43 @@ class OwnImages(Replaceable):
         return self
 
 
+Ways = Annotated[int, Field(ge=2)]
+Shots = Annotated[int, Field(ge=1)]
+_NOT_SWEPT = ("task.", "test.")  # they change what is scored, so validation could not choose
+
+
+class Tests(Section):
+    """Other ways to test each of a grid's runs. An axis that is left out stays as it was trained."""
+
+    datasets: list[Name] = []
+    ways: list[Ways] = []
+    shots: list[Shots] = []
+    methods: list[Name] = []
+
+
 class Grid(Section):
     methods: list[Name] = Field(min_length=1)
     variants: list[Label] = Field(["default"], min_length=1)
     backbones: list[Name] = []
     datasets: list[Name] = []
+    ways: list[Ways] = []
     shots: list[int] = []
     seeds: list[Seed] = []
     set: RunLayer = {}
+    sweep: dict[str, Any] = {}  # the values to try, by dotted key
+    test: Tests = Tests()
     reports: list[Report] = ["table2"]
+
+    @field_validator("sweep")
+    @classmethod
+    def _lists_by_key(cls, sweep: Layer) -> Layer:
+        by_key = dict(flatten(sweep))
+        for key, values in by_key.items():
+            if not (isinstance(values, list) and values):
+                raise ValueError(f"{key} needs a list of the values to try, as in [0.001, 0.003]")
+            if key.startswith(_NOT_SWEPT):
+                raise ValueError(f"{key} changes what is scored, so validation cannot choose it")
+        return by_key
 
 
 class StudySettings(Section):
@@ -122,6 +152,9 @@ class StudySettings(Section):
     retrain: bool = False
     split: Scored = "test"  # the classes that its runs are scored on
     datasets: list[Name] = Field(min_length=1)
+    baseline: Name | None = None  # the method that the paired differences are from
+    protocol: Protocol | None = None  # of the paired differences and summary.json
+    ways: list[Ways] = []  # by default, each dataset's own
     shots: list[int] = Field([1], min_length=1)
     seeds: list[Seed] = Field([0], min_length=1)
     set: RunLayer = {}
@@ -137,6 +170,7 @@ class Params(Section):
     study: Name
     device: Device
     runs_per_gpu: int = Field(ge=1)
+    tensorboard: bool
     pin_code: str | None = Field(pattern=r"^c[0-9a-f]{10}$")
     data: DataOptions
     defaults: RunLayer
@@ -189,6 +223,11 @@ class Params(Section):
             return Settings.model_validate(dict(_without_unused(run), own_code=own_code))
         except ValidationError as error:
             raise UserError(f"Bad settings for {method} on {dataset or name}: {describe(error)}") from error
+
+    def shared_pretraining(self, asked: Settings, ways: int) -> Settings:
+        """Give the run that a method with train.supervised starts from. It validates `ways`-way 1-shot."""
+        task = asked.task.model_copy(update={"ways": ways, "shots": 1})
+        return tested_as(asked, task=task, method=PRETRAIN, head=self.settings(None, PRETRAIN).head)
 
     def source(self, dataset: str) -> OwnImages | None:
         """Give the dataset's `source`, or None if it ships with pc."""
@@ -265,7 +304,9 @@ def load_params(
         if isinstance(study, dict) and "grids" in study:  # whole, so that a grid taken out stays out
             values["studies"][name] = study
     for name, method in own["methods"].items():
-        if isinstance(method, dict) and "head.code" in dict(flatten(method)):  # replaces any of pc's
+        stated = dict(flatten(method)) if isinstance(method, dict) else {}
+        # A whole method replaces any of pc's. Anything less changes it.
+        if "head.code" in stated or ("head.start" in stated and name in declared_methods()):
             values["methods"][name] = method
     try:
         params = Params.model_validate(merge(values, overrides or {}))

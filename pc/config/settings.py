@@ -116,6 +116,7 @@ class HeadSettings(Replaceable):
     distance: Literal["euclidean", "cosine", "kl", "local"] = "euclidean"
     scale: Positive = 1.0  # of the logits
     maps: bool = False  # whether the method is given feature maps in place of vectors
+    transductive: bool = False  # whether it needs the queries together, and so has no inductive score
 
     @property
     def linear(self) -> bool:
@@ -130,8 +131,8 @@ class HeadSettings(Replaceable):
     def _differentiable(self) -> Self:
         if self.start == "pca" and self.gradient:
             raise ValueError("a pca head takes no gradient: centred prototypes leave their SVD without one")
-        if self.maps and not (self.built_in or self.code):
-            raise ValueError("`maps` is for a method that is a file, such as frn or one of your own")
+        if (self.maps or self.transductive) and not (self.built_in or self.code):
+            raise ValueError("`maps` and `transductive` are for a method that is a file, such as your own")
         if self.maps and self.projection:
             raise ValueError("a `projection` gives vectors, so a method that needs feature maps takes none")
         if self.distance == "kl" and not self.projection:
@@ -200,6 +201,11 @@ class Settings(Section):
         return self.inner.steps if self.inner else 0
 
     @property
+    def protocols(self) -> tuple[Protocol, ...]:
+        """Those that it has a score under."""
+        return ("transductive",) if self.head.transductive else PROTOCOLS
+
+    @property
     def second_order(self) -> bool:
         return self.inner is not None and self.inner.second_order
 
@@ -232,6 +238,9 @@ class Settings(Section):
     def uses_modules(self) -> bool:
         """Whether a part is a torch module, which has state, and not a pure function."""
         return not self.backbone.conv4 or self.head.code is not None
+
+    def with_seed(self, seed: int) -> Self:
+        return self.model_copy(update={"seed": seed})
 
     def with_views(self, views: int) -> Self:
         backbone = BackboneSettings.model_validate(dict(self.backbone, views=views))

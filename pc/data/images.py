@@ -35,7 +35,7 @@ def pixels_of(image: ImageLike, shape: tuple[int, int, int], drawing: bool = Fal
     """Give uint8 (height, width, channel): the whole picture, squeezed to that shape."""
     height, width, channels = shape
     picture = read_image(image, 3 * max(height, width))
-    pixels = _squeezed(picture.convert("L") if channels == 1 else picture, (width, height), drawing)
+    pixels = squeezed(picture.convert("L") if channels == 1 else picture, (width, height), drawing)
     if _is_flat(pixels) and _contrast(picture) >= 2 * FAINT:
         form = f"{width}×{height} {'grey ' if channels == 1 else ''}pixels"
         raise UnreadableImage(_name(image), f"nothing of its picture is left in {form}")
@@ -139,7 +139,8 @@ def _has_one_colour(picture: Image.Image, alpha: Image.Image) -> bool:
     return np.ptp(np.asarray(picture)[opacity == opacity.max()], axis=0).max() < FAINT
 
 
-def _squeezed(picture: Image.Image, size: tuple[int, int], drawing: bool) -> np.ndarray:
+def squeezed(picture: Image.Image, size: tuple[int, int], drawing: bool) -> np.ndarray:
+    """Give uint8 (height, width, channel) of the size (width, height). A drawing's ink becomes bright."""
     if not drawing:
         return np.atleast_3d(np.asarray(picture.resize(size, Image.Resampling.LANCZOS)))
     grey = np.asarray(picture)

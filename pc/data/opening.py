@@ -1,21 +1,24 @@
 """From what a user calls a dataset, by name or by path, to its prepared store."""
 
 # So that a bad setting is refused before NumPy loads.
-__lazy_modules__ = ["pc.data.prepare", "pc.data.store"]
+__lazy_modules__ = ["pc.data.manifest", "pc.data.prepare", "pc.data.store"]
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from os import PathLike
 
 from pc.config.layers import Layer
 from pc.config.params import Params
 from pc.config.settings import Settings, TaskSettings
 from pc.data.catalog import source_of
+from pc.data.manifest import ImageClass
 from pc.data.places import find_prepared
 from pc.data.prepare import open_prepared
 from pc.data.store import Store, open_store
+from pc.runs.metadata import RunRecord
 from pc.runs.stored import DamagedFile
-from pc.util.errors import UserError, unknown
+from pc.util.errors import UserError, unknown, validating
 from pc.util.paths import at_home
 from pc.util.progress import console
 
@@ -70,13 +73,45 @@ def settings_and_store(
     if settings.backbone.size:
         name, known = with_dataset(params, dataset, {"size": settings.backbone.size} | (source or {}))
     store = open_dataset(known, name)
-    fitted = _fitted_task(settings.task, store, layer)
+    fitted = {"task": _fitted_task(settings.task, store.manifest.classes, layer.get("task", {}))}
     return known, known.settings(name, method, fitted, layer, seed=seed), store
 
 
-def _fitted_task(task: TaskSettings, store: Store, stated: Layer) -> Layer:
+def data_for_testing(
+    params: Params, record: RunRecord, dataset: str | PathLike[str] | None, stated: Layer
+) -> tuple[str, TaskSettings, Store]:
+    """Open the dataset that a run is to be tested on, and give its name and the task, as far as `stated`."""
+    trained, data = record.settings, record.data
+    name = trained.dataset
+    if dataset:
+        size = trained.backbone.size or max(data.shape[:2])
+        alike = {
+            "size": size,
+            "colour": data.shape[2] > 1 or bool(trained.backbone.timm),
+            "drawings": data.drawings,
+        }
+        name, params = with_dataset(
+            params, dataset, None if dataset in params.datasets else data.source or alike
+        )
+    store = open_dataset(params, name, data.key)
+    task = trained.task.model_dump()
+    is_same = store.manifest.data.digest == data.digest
+    if is_same or not dataset or dataset == trained.dataset:
+        name = trained.dataset
+    else:
+        name = f"other_{name}" if name == trained.dataset else name
+        # That dataset's own queries and groups, so that its episodes are those of the runs trained on it.
+        if dataset in params.datasets:
+            task |= params.settings(name, "protonet").task.model_dump(exclude={"ways", "shots"})
+        tested = [each for each in store.manifest.classes if each.split == "test"]
+        with validating():
+            task |= _fitted_task(TaskSettings.model_validate(task | stated), tested, stated)
+    with validating():
+        return name, TaskSettings.model_validate(task | stated), store
+
+
+def _fitted_task(task: TaskSettings, classes: Sequence[ImageClass], stated: Layer) -> Layer:
     """Fewer ways and queries than usual where a small dataset has no more, unless the user stated them."""
-    classes = store.manifest.classes
     largest: dict[str, int] = {}
     sizes = Counter((each.split, each.group if task.within_group else "") for each in classes)
     for (split, _), size in sizes.items():
@@ -85,9 +120,7 @@ def _fitted_task(task: TaskSettings, store: Store, stated: Layer) -> Layer:
         "ways": max(2, min(largest.values())),
         "queries": max(1, min(c.count for c in classes) - task.shots),
     }
-    fitted = {
-        key: n for key, n in most.items() if n < getattr(task, key) and key not in stated.get("task", {})
-    }
+    fitted = {key: n for key, n in most.items() if n < getattr(task, key) and key not in stated}
     for key, n in fitted.items():
         console.print(f"task.{key} is {n}, which is all that this dataset allows.")
-    return {"task": fitted}
+    return fitted

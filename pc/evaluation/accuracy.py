@@ -1,15 +1,20 @@
 """The measurement that every test takes: the right answers at each count of steps, under both protocols."""
 
-import torch
+from collections.abc import Callable
+from dataclasses import replace
 
-from pc.config.settings import PROTOCOLS
+import torch
+from torch import Tensor
+
+from pc.config.settings import Scored
+from pc.data.episodes import Episode
 from pc.data.tasks import Task
-from pc.evaluation.answers import Answers, Question
-from pc.evaluation.contract import Measurement
+from pc.evaluation.answers import Answers, Question, answer_all
+from pc.evaluation.contract import Measurement, take
 from pc.evaluation.model_test import ModelTest
 from pc.execution.loop import Measures
 from pc.methods import losses
-from pc.methods.learner import Learner
+from pc.methods.learner import Answer, Learner
 from pc.runs.scores import Evaluation, Score, score_name
 from pc.util.errors import UserError
 
@@ -20,7 +25,8 @@ class Accuracy(Measurement):
         self.random_head = random_head  # whether the test has replaced the model's own head
 
     def questions(self) -> list[Question]:
-        return [(steps, protocol) for steps in self.test.spec.steps for protocol in PROTOCOLS]
+        test = self.test
+        return [(steps, protocol) for steps in test.spec.steps for protocol in test.settings.protocols]
 
     def of_task(self, learner: Learner, task: Task, answers: Answers) -> Measures:
         logits = torch.stack([answers[question].logits for question in self.questions()])
@@ -51,3 +57,25 @@ class Accuracy(Measurement):
                 correct=found["correct"][:, column].tolist(),
             )
             evaluation.scores.append(score)
+
+
+def scores_on(test: ModelTest, split: Scored) -> list[Score]:
+    """Give the model's plain scores on another split."""
+    spec = test.spec.model_copy(update={"split": split, "steps": (test.settings.steps,)})
+    test = replace(test, spec=spec)
+    return take(test, [Accuracy(test)]).scores
+
+
+def accuracy_on(test: ModelTest, draw: Callable[[int], Episode]) -> Tensor:
+    """Give the model's accuracy in each of these episodes, with their queries together."""
+
+    def score(learner: Learner, task: Task) -> Measures:
+        answers = answer_all(learner, test.members, task, [test.as_trained])
+        return {"accuracy": percent(answers[test.as_trained], task)}
+
+    return test.run(score, draw)["accuracy"]
+
+
+def percent(answer: Answer, task: Task) -> Tensor:
+    right = 100 * losses.correct(answer.logits, task.query_targets) / len(task.queries)
+    return torch.where(answer.logits.isfinite().all(), right, torch.nan)

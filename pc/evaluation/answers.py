@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import torch
 
-from pc.config.settings import PROTOCOLS, Protocol
+from pc.config.settings import Protocol
 from pc.data.tasks import Task
 from pc.methods.learner import Answer, Learner
 from pc.models.kernels import Weights
@@ -21,14 +21,16 @@ def answer_all(
     def of_member(weights: Weights, task: Task) -> Answers:
         support, queries = learner.backbone.prepare(weights, task.support, task.queries)
         states = learner.adapt(weights, support, task, max(steps for steps, _ in questions))
-        return {
-            (steps, protocol): learner.answer(
-                learner.inductive(state, support) if protocol == "inductive" else state, queries
-            )
-            for steps, state in enumerate(states)
-            for protocol in PROTOCOLS
-            if (steps, protocol) in questions
-        }
+        answers: Answers = {}
+        for steps, state in enumerate(states):
+            if (steps, "transductive") in questions:
+                answers[steps, "transductive"] = learner.answer(state, queries)
+            if (steps, "inductive") in questions:
+                same = answers.get((steps, "transductive")) if learner.protocols_agree else None
+                answers[steps, "inductive"] = same or learner.answer(
+                    learner.inductive(state, support), queries
+                )
+        return answers
 
     views = [task.view(number) for number in range(learner.settings.backbone.views)]
     by_member = [of_member(weights, view) for weights in members for view in views]

@@ -18,7 +18,7 @@ from pc.models.kernels import Kernels, Weights
 from pc.runs.scores import EvaluationSpec
 from pc.util.progress import progress_bar
 
-_EPISODES_AT_A_TIME = 50
+_EPISODES_AT_A_TIME = {"pixels": 50, "features": 500}
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,10 @@ class ModelTest:
             return function(make_learner(settings, shape, kernels, settings.attention_loss), task)
 
         parts = []
+        size = _EPISODES_AT_A_TIME["features" if self.executor.inputs else "pixels"]
         with progress_bar("test episode", len(numbers), note=self.note) as advance:
-            for first in range(0, len(numbers), _EPISODES_AT_A_TIME):
-                episodes = [draw(number) for number in numbers[first : first + _EPISODES_AT_A_TIME]]
+            for first in range(0, len(numbers), size):
+                episodes = [draw(number) for number in numbers[first : first + size]]
                 parts.append(self.executor.measure(with_learner, episodes))
                 advance(len(episodes))
         return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}

@@ -25,7 +25,7 @@ def evaluate(
     note: Path | None = None,
 ) -> Evaluation:
     """Take the accuracy and the spec's measurements of one checkpoint, or of several `members` together."""
-    executor = FeatureReuse(settings, store, executor).for_measuring(members, settings.backbone.views)
+    executor = FeatureReuse(settings, store, executor).for_testing(members)
     test = ModelTest(settings, members, store, spec, executor, note)
     asked = [class_in(f"pc.evaluation.measurements.{name}", Measurement) for name in spec.measurements]
     evaluation = take(test, [Accuracy(test), *(kind(test) for kind in asked)])

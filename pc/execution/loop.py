@@ -1,9 +1,11 @@
 """How a function of one task runs over a batch of episodes: here, in a loop."""
 
 import copy
+import math
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import batched
 from typing import Protocol
 
 import numpy as np
@@ -19,7 +21,7 @@ from pc.execution.memory import one_task_must_fit
 from pc.methods.learner import Learner
 from pc.methods.own_module import differentiating
 from pc.models.cpu.kernels import CPU
-from pc.models.kernels import PLAIN, Kernels, Weights
+from pc.models.kernels import PLAIN, VMAP, Kernels, Weights
 from pc.models.precision import turn_tf32_off
 from pc.util.errors import UserError, first_line
 
@@ -27,6 +29,7 @@ Batch = Sequence[Tensor]  # the parts of an Episode, each stacked over episodes
 Measures = dict[str, Tensor]
 Measure = Callable[[Kernels, Task], Measures]
 Update = Callable[["Loop", Batch, Tensor], None]  # one step of training, given its schedule
+_FEATURE_BYTES = 2**23  # of the tasks that a core solves at once
 
 
 class Inputs(Protocol):
@@ -52,6 +55,8 @@ class Loop:
         self.inputs: Inputs | None = None
         self.cores, self.kernels = Cores(device.type == "cpu"), kernels_for(settings, device)
         self.loader = Loader(store.manifest.data, settings, device)
+        # A user's module may do what vmap cannot, and local matching has a faster kernel of its own.
+        self.vectorises = not settings.head.code and settings.head.distance != "local"
 
     @property
     def name(self) -> str:
@@ -103,9 +108,27 @@ class Loop:
             return function(self.kernels, self.loader.task(*parts))
 
         self._prefetch(episodes)
+        if self.inputs and self.vectorises and self.device.type == "cpu":
+            return self._measure_features(function, episodes)
         with self.cores.shared(), one_task_must_fit():
             results = list(self.cores.map(measure_one, episodes))
         return {name: torch.stack([result[name] for result in results]).cpu() for name in results[0]}
+
+    def _measure_features(self, function: Measure, episodes: Sequence[Episode]) -> Measures:
+        """On features, a task's operations are too small to be worth a call each, so many tasks share one."""
+
+        @torch.no_grad()
+        def measure_many(some: Sequence[Episode]) -> Measures:
+            return torch.vmap(lambda *parts: function(VMAP, self.loader.task(*parts)))(*self._batch(some))
+
+        threads = torch.get_num_threads()
+        in_all = self._fetch(episodes[0].rows).nbytes * len(episodes)
+        rounds = math.ceil(in_all / _FEATURE_BYTES / threads)
+        size = math.ceil(len(episodes) / rounds / threads)
+        cores = Cores(True)  # no module runs, so threads cannot collide
+        with cores.shared(), one_task_must_fit():
+            results = list(cores.map(measure_many, list(batched(episodes, size))))
+        return {name: torch.cat([result[name] for result in results]) for name in results[0]}
 
     def _batch(self, episodes: Sequence[Episode]) -> Batch:
         rows, *others = (np.stack(part) for part in zip(*episodes, strict=True))

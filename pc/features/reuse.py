@@ -25,12 +25,16 @@ class FeatureReuse:
         augmented = self.settings.augment != UNCHANGED or self.settings.task.rotate
         return self.for_measuring([weights]) if self._frozen and not augmented else self.executor
 
-    def for_measuring(self, members: Sequence[Weights], views: int = 1) -> Loop:
+    def for_testing(self, members: Sequence[Weights]) -> Loop:
+        """A pretrained run's features are kept on disk, since many methods are tested on them."""
+        return self.for_measuring(members, self.settings.backbone.views, self.settings.train.supervised)
+
+    def for_measuring(self, members: Sequence[Weights], views: int = 1, shared: bool = False) -> Loop:
         """Give an executor that is good for as long as these weights do not change."""
         if not self.settings.embeds_once or (len(members) > 1 and not self._frozen):
             return self.executor
         if not (self._frozen and self._table and self._table.embedder.views == views):
             data, device = self.store.manifest.data, self.executor.device
             embedder = Embedder(self.settings, data, members[0], device, views)
-            self._table = FeatureTable(self.store.images, embedder, on_disk=self._frozen)
+            self._table = FeatureTable(self.store.images, embedder, on_disk=self._frozen or shared)
         return self.executor.reading(self._table)

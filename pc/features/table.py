@@ -1,9 +1,10 @@
-"""The features of a dataset's images. A frozen backbone's are kept on disk."""
+"""The features of a dataset's images. A frozen or pretrained backbone's are kept on disk."""
 
 import hashlib
 import random
 import time
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -28,26 +29,27 @@ class FeatureTable:
         self.folder = (
             feature_cache.folder_for(embedder.settings.backbone.name, embedder.key) if on_disk else None
         )
-        self._keys: dict[int, bytes] = {}
-        self._known: dict[bytes, np.ndarray] = {}
+        self._features = np.empty(0, np.float32)  # (slot, view, feature), with room to grow
+        self._slots: dict[bytes, int] = {}  # by an image's hash
+        self._slot_of_row = np.full(len(images), -1)
         self._unsaved: list[bytes] = []
         self._files: set[str] = set()
         self._share()
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         self._fill(rows)
-        features = np.stack([self._known[self._keys[row]] for row in rows.ravel().tolist()])
-        return features.reshape(*rows.shape, *features.shape[1:])
+        return self._features[self._slot_of_row[rows]]
 
     def prefetch(self, rows: np.ndarray) -> None:
         self._fill(rows)
         self._share()
 
     def _fill(self, rows: np.ndarray) -> None:
-        wanted = set(rows.ravel().tolist())
-        for row in wanted - self._keys.keys():
-            self._keys[row] = hashlib.sha256(self.images[row].tobytes()).digest()
-        missing = [row for row in wanted if self._keys[row] not in self._known]
+        new_rows = np.unique(rows[self._slot_of_row[rows] < 0]).tolist()
+        if not new_rows:
+            return
+        keys = {row: hashlib.sha256(self.images[row].tobytes()).digest() for row in new_rows}
+        missing = [row for row in new_rows if keys[row] not in self._slots]
         # In an order of its own, so that runs side by side share the work and do not repeat it.
         random.SystemRandom().shuffle(missing)
         at_once = self.embedder.batch * torch.get_num_threads() * 4
@@ -56,16 +58,25 @@ class FeatureTable:
                 f"Working out the features of {len(missing):,} images, to keep in {feature_cache.CACHE}."
             )
         while missing:
-            next_rows = [row for row in missing[-at_once:] if self._keys[row] not in self._known]
+            next_rows = [row for row in missing[-at_once:] if keys[row] not in self._slots]
             del missing[-at_once:]
             if next_rows:
-                keys = [self._keys[row] for row in next_rows]
-                self._known.update(
-                    zip(keys, self.embedder([self.images[row] for row in next_rows]), strict=True)
-                )
-                self._unsaved += keys
+                next_keys = [keys[row] for row in next_rows]
+                self._add(next_keys, self.embedder([self.images[row] for row in next_rows]))
+                self._unsaved += next_keys
             if time.monotonic() > self._shared_at + _SHARE_EVERY_SECONDS:
                 self._share()
+        self._slot_of_row[new_rows] = [self._slots[keys[row]] for row in new_rows]
+
+    def _add(self, keys: Iterable[bytes], features: np.ndarray) -> None:
+        used = len(self._slots)
+        slots = [self._slots.setdefault(key, len(self._slots)) for key in keys]
+        if len(self._slots) > len(self._features):
+            grown = np.empty((2 * len(self._slots), *features.shape[1:]), features.dtype)
+            if used:
+                grown[:used] = self._features[:used]
+            self._features = grown
+        self._features[slots] = features
 
     def _share(self) -> None:
         """Write what this process has worked out, and read what others have."""
@@ -76,7 +87,7 @@ class FeatureTable:
             return
         if keys:
             name = f"{uuid.uuid4().hex}.safetensors"
-            features = np.stack([self._known[key] for key in keys])
+            features = self._features[[self._slots[key] for key in keys]]
             names = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1)
             write_atomically(self.folder / name, save({"images": names, "features": features}))
             self._files.add(name)
@@ -85,4 +96,4 @@ class FeatureTable:
                 self._files.add(path.name)
                 with suppress(SafetensorError, FileNotFoundError):  # what is lost is worked out again
                     saved = load(path.read_bytes())
-                    self._known.update(zip(map(bytes, saved["images"]), saved["features"], strict=True))
+                    self._add(map(bytes, saved["images"]), saved["features"])

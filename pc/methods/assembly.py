@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import torch
+
 from pc.config.declared import declared_methods
 from pc.config.params import choose
 from pc.config.settings import Settings
@@ -28,6 +30,17 @@ def make_learner(
 
 def initial_weights(settings: Settings, shape: Shape) -> Weights:
     return make_learner(settings, shape).initial_weights()
+
+
+def untrained_head(settings: Settings, shape: Shape) -> Weights:
+    """Give the head's first weights, if they are single numbers, such as a scale, that need no training."""
+    weights = make_learner(settings, shape).head_weights(torch.Generator().manual_seed(settings.seed))
+    if layers := [name for name, value in weights.items() if value.numel() > 1]:
+        raise UserError(
+            f"{settings.method} has weights that only its own training can set, such as {layers[0]}. "
+            "To start that training from another run's backbone, use train.start_from."
+        )
+    return weights
 
 
 def feature_size(settings: Settings, shape: Shape) -> int:

@@ -77,6 +77,11 @@ class Learner(ABC):
     def feature_size(self) -> int:
         return self.settings.head.projection or self.backbone.size
 
+    @property
+    def protocols_agree(self) -> bool:
+        """Whether no answer depends on another query, even when they come together."""
+        return False
+
     def initial_weights(self) -> Weights:
         """Make the whole model's first weights, from the run's seed."""
         generator = torch.Generator().manual_seed(self.settings.seed)
@@ -109,8 +114,11 @@ class Learner(ABC):
         support, queries = self.backbone.prepare(weights, task.support, task.queries)
         states = list(self.adapt(weights, support, task, self.settings.steps))
         answers = [self.answer(state, queries) for state in states[-len(step_weights) :]]
-        if answers[-1].logits.shape != task.query_targets.shape:
-            found, wanted = tuple(answers[-1].logits.shape), tuple(task.query_targets.shape)
-            raise UserError(f"{type(self).__name__} gave logits of the shape {found}, not {wanted}.")
+        self.check_shape(answers[-1], task)
         by_step = torch.stack([self.loss(answer, task.query_targets) for answer in answers])
         return (step_weights * by_step).sum(), losses.correct(answers[-1].logits, task.query_targets)
+
+    def check_shape(self, answer: Answer, task: Task) -> None:
+        found, wanted = tuple(answer.logits.shape), tuple(task.query_targets.shape)
+        if found != wanted:
+            raise UserError(f"{type(self).__name__} gave logits of the shape {found}, not {wanted}.")

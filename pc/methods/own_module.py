@@ -1,5 +1,6 @@
 """A user's method: a module from (support features, targets, query features) to logits."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -41,9 +42,21 @@ class OwnModule(MetricLearner):
             )
         return logits
 
+    def extra_loss(
+        self, weights: Weights, support: Tensor, targets: Tensor, queries: Tensor, query_targets: Tensor
+    ) -> Tensor | float:
+        code = str(self.settings.head.code)
+        if not inspect.ismethod(getattr(self._module.module, "extra_loss", None)):
+            return 0.0
+        with own_code.blamed_on(code):
+            loss = self._module.call("extra_loss", weights, support, targets, queries, query_targets)
+        if not isinstance(loss, Tensor) or loss.ndim:
+            raise UserError(f"{code}: extra_loss must return a tensor of one number, with no axes.")
+        return loss
+
     @property
     def _module(self) -> Functional:
-        return _built(self.settings, self.feature_size)
+        return _built(self.settings, self.channels)
 
 
 @cache

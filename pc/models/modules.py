@@ -58,3 +58,19 @@ class Functional:
 
     def __call__(self, weights: Weights, *inputs: Tensor) -> Tensor:
         return torch.func.functional_call(self.module, self.own(weights), inputs)
+
+    def call(self, method: str, weights: Weights, *inputs: Tensor) -> Tensor:
+        """Call another of the module's methods. torch swaps tensors only around `forward`."""
+        bound = getattr(self.module, method)
+        caller = _Caller(self.module, bound)
+        own = {f"module.{name}": value for name, value in self.own(weights).items()}
+        return torch.func.functional_call(caller, own, inputs)
+
+
+class _Caller(nn.Module):
+    def __init__(self, module: nn.Module, method: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.module, self.method = module, method
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.method(*inputs)

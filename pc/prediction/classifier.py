@@ -11,11 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pc.config.settings import MAX_TASK_IMAGES
 from pc.data.images import ImageLike
 from pc.data.listing import images_under, skipped_note
 from pc.features.embedder import MAX_BATCH
 from pc.prediction.predictor import Predictor
-from pc.util.errors import UnreadableImage
+from pc.util.errors import UnreadableImage, UserError
 from pc.util.progress import console
 
 BATCH = MAX_BATCH  # always, so that the number of queries does not choose the kernels
@@ -66,7 +67,13 @@ class Classifier:
     def predict(self, images: ImageLike | Iterable[ImageLike]) -> Iterator[Prediction]:
         """Yield a prediction for each image, in order, as they are made. A folder stands for its images."""
         remaining = each_image(images)
-        while batch := list(islice(remaining, BATCH)):
+        together = self.model.settings.head.transductive
+        while batch := list(islice(remaining, MAX_TASK_IMAGES + 1 if together else BATCH)):
+            if len(batch) > MAX_TASK_IMAGES:
+                method = self.model.settings.method
+                raise UserError(
+                    f"{method} labels its images together, and takes at most {MAX_TASK_IMAGES:,}."
+                )
             found = self.model.read(batch)
             rows = iter(self._probabilities([each for each in found if isinstance(each, np.ndarray)]))
             for image, pixels in zip(batch, found, strict=True):
@@ -78,6 +85,8 @@ class Classifier:
     def leave_one_out(self) -> Estimate | None:
         """Estimate the accuracy on classes with two images or more. A large support set is sampled."""
         targets, model = self._targets, self.model
+        if model.settings.head.transductive:  # a lone query says nothing of such a method
+            return None
         rows = torch.nonzero(targets @ targets.sum(0) > 1).flatten().tolist()
         budget = _TRIAL_BUDGET["features" if model.settings.embeds_once else "pixels"]
         most = max(_FEWEST_TRIALS, budget // len(targets))
@@ -93,7 +102,8 @@ class Classifier:
     def _probabilities(self, pixels: list[np.ndarray]) -> Iterable[Tensor]:
         if not pixels:
             return []
-        padded = torch.arange(BATCH).clamp(max=len(pixels) - 1)
+        size = len(pixels) if self.model.settings.head.transductive else BATCH
+        padded = torch.arange(size).clamp(max=len(pixels) - 1)
         batch = [inputs[padded] for inputs in self.model.inputs(pixels)]
         return self.model.logits(self._states, batch).softmax(1)
 

@@ -11,6 +11,7 @@ import torch
 from pc.config.settings import MAX_TASK_IMAGES, Settings
 from pc.data.images import ImageLike
 from pc.data.listing import class_name, list_classes
+from pc.methods.assembly import untrained_head
 from pc.prediction.classifier import Classifier, each_image
 from pc.prediction.predictor import Predictor
 from pc.runs.metadata import DataRecord
@@ -32,10 +33,8 @@ class Model(Predictor):
         data = DataRecord(
             key="", digest="", standard=True, note="", shape=(side, side, 3), mean=(0,), std=(1,)
         )
-        weights = {
-            name: value.to(device) for name, value in first_weights(settings, data.shape, None).items()
-        }
-        return cls(settings, data, [weights], device)
+        weights = untrained_head(settings, data.shape) | first_weights(settings, data.shape, None)
+        return cls(settings, data, [{name: value.to(device) for name, value in weights.items()}], device)
 
     def adapt(
         self,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from pc.config.settings import TrainSettings
 from pc.data.datasets import DATASETS
 from pc.report.names import METHODS, count, dataset_name, either
 from pc.report.runs import Runs
@@ -21,9 +22,7 @@ def training(runs: Runs) -> str:
     datasets: dict[str, list[str]] = {}
     for dataset, group in runs.by_dataset().items():
         settings = [run.settings for run in group.planned]
-        trained = [s.train for s in settings if s.train.iterations]
-        batches, size = either(t.iterations for t in trained), either(t.tasks for t in trained)
-        length = f"trained for {batches} batches of size {size}" if trained else "not trained"
+        length = _length([s.train for s in settings if s.train.iterations])
         episodes = either(s.test.episodes for s in settings)
         on_test = group.planned[0].test_spec.split == "test"
         scored = f"tested on {episodes} episodes" if on_test else f"scored on {episodes} validation episodes"
@@ -35,10 +34,21 @@ def training(runs: Runs) -> str:
     return " ".join(sentences) + _first_weights(runs)
 
 
+def _length(trainings: list[TrainSettings]) -> str:
+    phrases = []
+    if on_tasks := [each for each in trainings if not each.supervised]:
+        batches, size = either(t.iterations for t in on_tasks), either(t.tasks for t in on_tasks)
+        phrases.append(f"trained for {batches} batches of size {size}")
+    if on_images := [each for each in trainings if each.supervised]:
+        batches, size = either(t.iterations for t in on_images), either(t.tasks * t.images for t in on_images)
+        phrases.append(f"pretrained for {batches} batches of {size} images")
+    return " or ".join(phrases) or "not trained"
+
+
 def _has_fixed_test(dataset: str, runs: Runs) -> bool:
     if dataset in DATASETS:
         return DATASETS[dataset].fixed_test
-    return any(result.record.data.fixed_test for result in runs.finished)
+    return any(result.data.fixed_test for result in runs.finished)
 
 
 def _first_weights(runs: Runs) -> str:
@@ -56,7 +66,7 @@ def _first_weights(runs: Runs) -> str:
 def caveats(study: Study, runs: Runs) -> list[str]:
     """List whatever would mislead a reader who was not told."""
     found = study_caveats(study) + data_caveats(runs)
-    duplicates = {result.run.settings.dataset: result.record.data.duplicates for result in runs.finished}
+    duplicates = {result.run.settings.dataset: result.data.duplicates for result in runs.finished}
     found += [
         f"{dataset_name(dataset)} has {count(number, 'image')} in more than one split."
         for dataset, number in duplicates.items()
@@ -72,7 +82,7 @@ def caveats(study: Study, runs: Runs) -> list[str]:
             f"Some measurements of {count(len(overflowed), 'run')} were not finite, such as the "
             f"{overflowed[0].evaluation.not_finite[0]} of {overflowed[0].folder}. They show as missing."
         )
-    others = Counter((result.run.settings.dataset, result.record.data.digest) for result in runs.unpooled)
+    others = Counter((result.run.settings.dataset, result.data.digest) for result in runs.unpooled)
     found += [
         f"Left out: {count(number, 'run')} on another copy of {dataset_name(dataset)} (digest {digest})."
         for (dataset, digest), number in others.items()
@@ -92,9 +102,9 @@ def study_caveats(study: Study) -> list[str]:
 
 def data_caveats(runs: Runs) -> list[str]:
     notes = [
-        f"{dataset_name(result.run.settings.dataset)} is not the standard data: "
-        f"{result.record.data.note.rstrip('.')}."
+        f"{dataset_name(dataset)} is not the standard data: {data.note.rstrip('.')}."
         for result in runs.finished
-        if not result.record.data.standard
+        for dataset, data in result.copies.items()
+        if not data.standard
     ]
     return list(dict.fromkeys(notes))

@@ -59,6 +59,7 @@ def accuracy(
     steps: int | None = None,
     random_head: bool = False,
 ) -> Measurement:
+    runs = runs.scored_under(protocol)
     return scored(runs, statistic, lambda result: result.score(protocol, steps, random_head))
 
 

@@ -4,8 +4,16 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from pc.config.declared import declared_methods
+from pc.config.declared import DeclaredMethod, declared_methods
+from pc.config.layers import flatten
 from pc.report.runs import Model
+
+
+def _method_order(entry: tuple[str, DeclaredMethod]) -> tuple[bool, bool, str]:
+    """Those that train on tasks come first, and the transductive ones last."""
+    name, settings = entry[0], dict(flatten(entry[1].settings))
+    return bool(settings.get("head.transductive")), bool(settings.get("train.supervised")), name
+
 
 # Both start in the order of ProtoContext's Table 2. Any other name is shown as it is, after these.
 DATASETS = {
@@ -36,7 +44,8 @@ METHODS = {
     "context_only_head": "Context Only (Head)",
     "protocontext_prototypes": "ProtoContext (Prototypes)",
     "protocontext_head": "ProtoContext (Head)",
-    **{name: method.title for name, method in declared_methods().items()},
+    "pretrain": "Pretraining",
+    **{name: method.title for name, method in sorted(declared_methods().items(), key=_method_order)},
 }
 
 
@@ -69,8 +78,9 @@ def task_heading(dataset: str, shots: int) -> Heading:
 
 def model_heading(model: Model, order: Sequence[str] = tuple(METHODS)) -> Heading:
     details = [*model.options, *([] if model.steps is None else [count(model.steps, "step")])]
-    text = METHODS.get(model.method, model.method) + (f" [{', '.join(details)}]" if details else "")
-    return Heading((_rank(model.method, order), model.steps or 0, model.options), text)
+    name = model.method if model.own else METHODS.get(model.method, model.method)
+    text = name + (f" [{', '.join(details)}]" if details else "")
+    return Heading((model.own, _rank(model.method, order), model.steps or 0, model.options), text)
 
 
 def count(number: int, noun: str) -> str:

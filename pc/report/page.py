@@ -53,4 +53,4 @@ def _tally(comparison: Table) -> list[tuple[str, int]]:
 
 
 def _settings(result: Result) -> str:
-    return "\n".join(f"{key}: {value}" for key, value in flatten(result.record.settings.model_dump()))
+    return "\n".join(f"{key}: {value}" for key, value in flatten(result.run.settings.model_dump()))

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from pc.config.declared import DeclaredPaper
 from pc.report.captions import study_caveats
 from pc.report.measurements import MEDIAN, accuracy
 from pc.report.runs import Case, Runs
@@ -36,15 +37,17 @@ def summary_json(study: Study, runs: Runs) -> str:
     summary: dict[str, Any] = {"note": note} if note else {}
     paper = study.paper
     main = runs.shown_in(*paper.summary_reports)
+    usual_ways = runs.first_ways()
     for (dataset, shots, model, ways), seeds in (main or runs).by(Case.of).items():
-        median = accuracy(seeds, MEDIAN, paper.protocol).value
+        median = accuracy(seeds, MEDIAN, study.protocol).value
         if median is None:
             continue
         of_dataset = summary.setdefault(dataset, {})
-        if not all(result.record.data.standard for result in seeds.finished):
+        if not all(data.standard for result in seeds.finished for data in result.copies.values()):
             of_dataset["data"] = "not standard"
         steps = [] if model.steps is None else [f"{model.steps}_steps"]
         name = "+".join([model.method, *model.options, *steps])
-        task = paper.summary_task.format(ways=ways, shots=shots)
+        form = paper.summary_task if ways == usual_ways[dataset] else DeclaredPaper().summary_task
+        task = form.format(ways=ways, shots=shots)
         of_dataset.setdefault(task, {})[name] = round(median, 2)
     return json.dumps(summary, indent=2) + "\n"

@@ -53,11 +53,15 @@ def keep_checkpoint(folder: Path, content: bytes) -> None:
     write_atomically(latest, content)
 
 
+def keep_history(folder: Path, history: Sequence[Epoch]) -> None:
+    rows = [list(epoch.model_dump().values()) for epoch in history]
+    write_atomically(folder / HISTORY_FILE, csv_text([list(Epoch.model_fields), *rows]))
+
+
 def finish(folder: Path, record: RunRecord, model: bytes, history: Sequence[Epoch]) -> None:
     """Write the run's files, with the one that marks it as finished last, and drop its checkpoints."""
     write_atomically(folder / MODEL_FILE, model)
-    rows = [list(epoch.model_dump().values()) for epoch in history]
-    write_atomically(folder / HISTORY_FILE, csv_text([list(Epoch.model_fields), *rows]))
+    keep_history(folder, history)
     record.write(folder / RUN_FILE)
     delete_files(folder, [*CHECKPOINTS, START_FILE])
 

@@ -23,6 +23,7 @@ ADDED_LATER: dict[str, object] = {
     "backbone.revision": None,
     "head.built_in": None,
     "head.maps": False,
+    "head.transductive": False,
     "train.hard_tasks": 0,
     "train.images": 64,
     "train.supervised": False,
@@ -63,9 +64,10 @@ def run_name(settings: Settings, data_key: str, parents: Sequence[str]) -> str:
     return f"{name_prefix(settings)}-{digest(training_settings(settings), data_key, versions, parents)}"
 
 
-def scores_name(spec: EvaluationSpec, own_code_hash: str) -> str:
+def scores_name(spec: EvaluationSpec, inputs: str) -> str:
+    """`inputs` names the user's code and any other code and data that the spec's changes need."""
     versions = raised(testing_versions(spec.measurements))
-    return f"test-{digest(spec.model_dump(exclude_defaults=True), versions, own_code_hash)}.json"
+    return f"test-{digest(spec.model_dump(exclude_defaults=True), versions, inputs)}.json"
 
 
 def is_current(stored: RunStart) -> bool:

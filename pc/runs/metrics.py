@@ -1,12 +1,13 @@
 """A run's rows of metrics.csv."""
 
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from pc.config.settings import Protocol, Settings
-from pc.runs.scores import Evaluation
+from pc.runs.scores import Evaluation, half_width
 
 
 class MetricsRow(BaseModel):
@@ -35,7 +36,7 @@ def metrics_rows(
     label = list(options)
     if settings.inner and settings.steps != 1:
         label.append(f"trained_with_{settings.steps}_steps")
-    return [
+    rows = [
         MetricsRow(
             dataset=settings.dataset,
             method=settings.method,
@@ -52,3 +53,14 @@ def metrics_rows(
         )
         for score in scores
     ]
+    percents = evaluation.audit.get("unbalanced")
+    if percents and evaluation.spec.measures("unbalanced") and evaluation.spec.split == "test":
+        unbalanced = {
+            "variant": "+".join([*label, "unbalanced_queries"]),
+            "steps": settings.steps,
+            "protocol": "transductive",
+            "accuracy": round(statistics.fmean(percents), 4),
+            "ci95": round(half_width(percents), 4),
+        }
+        rows.append(rows[0].model_copy(update=unbalanced))
+    return rows

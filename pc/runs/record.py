@@ -12,6 +12,7 @@ from pc.util.files import write_atomically
 class Record(StoredFile):
     folder: str  # the run's name under runs/, where it was trained
     identity: str  # of its settings, versions and parents, without its data; empty if older code trained it
+    test_identity: str = ""  # of the code and data of a test that changes the method, task or dataset
     own_images: str = ""  # names the files of a dataset of the user's own, alike on every machine
     run: RunRecord
     history: list[Epoch]

@@ -16,7 +16,9 @@ from pydantic import (
 )
 
 from pc.config.section import Section
-from pc.config.settings import Episodes, Protocol, Scored, Steps, Views
+from pc.config.settings import Episodes, HeadSettings, Protocol, Scored, Settings, Steps, TaskSettings, Views
+from pc.config.transfer import tested_as
+from pc.runs.metadata import DataRecord
 from pc.runs.stored import StoredFile
 
 Check = Literal[
@@ -32,6 +34,9 @@ Check = Literal[
 ]
 
 
+_CHANGEABLE = ("dataset", "task", "method", "head")
+
+
 def _distinct(values: tuple) -> tuple:
     return tuple(sorted(set(values)))
 
@@ -44,6 +49,23 @@ class EvaluationSpec(Section):
     steps: Annotated[tuple[Steps, ...], Field(min_length=1), AfterValidator(_distinct)]
     views: Views = 1  # how many of a task's symmetries answer together
     measurements: Annotated[tuple[str, ...], AfterValidator(_distinct)] = ()  # beside accuracy
+    # Each of these is given only where it is not what the run was trained with.
+    dataset: str | None = None
+    task: TaskSettings | None = None
+    method: str | None = None
+    head: HeadSettings | None = None
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _CHANGEABLE if getattr(self, name) is not None}
+
+    def testing(self, trained: Settings, tested: Settings) -> Self:
+        """Give the spec that tests a run of the `trained` settings as if it had the `tested` ones."""
+        differing = (name for name in _CHANGEABLE if getattr(trained, name) != getattr(tested, name))
+        return self.model_copy(update={name: getattr(tested, name) for name in differing})
+
+    def applied_to(self, trained: Settings) -> Settings:
+        return tested_as(trained, **self.changes).with_views(self.views)
 
     def measures(self, measurement: str) -> bool:
         return measurement in self.measurements
@@ -51,6 +73,7 @@ class EvaluationSpec(Section):
     def covers(self, other: Self) -> bool:
         """Tell whether this measures all that the other does, on the same episodes."""
         alike = (self.split, self.episodes, self.views) == (other.split, other.episodes, other.views)
+        alike &= self.changes == other.changes
         has_steps = set(self.steps) >= set(other.steps)
         return alike and has_steps and set(self.measurements) >= set(other.measurements)
 
@@ -58,7 +81,7 @@ class EvaluationSpec(Section):
     def _as_flags(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """In a file, each measurement is a key whose value is true."""
         values = serialise(self)
-        values.pop("measurements", None)
+        values = {key: value for key, value in values.items() if key != "measurements" and value is not None}
         return values | dict.fromkeys(self.measurements, True)
 
     @model_validator(mode="before")
@@ -112,11 +135,13 @@ class Evaluation(StoredFile):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     spec: EvaluationSpec = Field(validation_alias="exam", serialization_alias="exam")
+    data: DataRecord | None = None  # that it was tested on, if it was trained on other data
     scores: list[Score] = []
     similarity: float | None = None  # radians
     attention: dict[Literal["support", "query"], AttentionMap] | None = None
     audit: dict[Check, list[float]] = {}  # for each episode; only the checks that apply
     final_scores: list[Score] = []
+    validation_scores: list[Score] = []  # that choose among a sweep's runs
     measured: dict[str, list[float]] = {}  # any other quantity, for each episode
     not_finite: list[str] = []  # what is left out, since the model overflowed there
     versions: dict[str, int] = {}  # of the code that measured it

@@ -38,7 +38,7 @@ def unneeded(params: Params) -> list[Unneeded]:
 
 def _runs(params: Params, studies: list[Study]) -> Iterator[Unneeded]:
     """The data is not compared: a run on another copy is needed again as soon as PC_DATA names that copy."""
-    wanted = {digest(shared_settings(run.settings)) for study in studies for run in study.runs}
+    wanted = {digest(shared_settings(run.trained)) for study in studies for run in study.runs}
     # A study that has left params.yaml may only be on another branch, or in another file.
     others = (folder for folder in RESULTS.glob("*/records") if folder.parent.name not in params.studies)
     spared = {record.folder for folder in others for _, record in _records_in(folder)}

@@ -23,21 +23,24 @@ class WeightsJob(StoredFile):
 
 
 class RunJob(DataJob):
+    test_source: Source
     local: LocalRun
     record: Path
     versions: Versions  # of the code that it was planned with
     device: Device
     runs_per_gpu: int
+    tensorboard: bool
 
 
 class ReportJob(StoredFile):
     study: Study
     sources: dict[str, Source]
-    runs: list[LocalRun]  # those whose records it writes first
+    runs: list[LocalRun]  # it first records those that are finished, and draws the others' curves so far
 
 
 def job_versions(run: Run) -> Versions:
-    return training_versions(run.settings) | testing_versions(run.test_spec.measurements)
+    of_training = training_versions(run.trained) | training_versions(run.settings)
+    return of_training | testing_versions(run.test_spec.measurements)
 
 
 def write_jobs(study: LocalStudy, runs: list[LocalRun], params: Params) -> None:
@@ -49,10 +52,12 @@ def write_jobs(study: LocalStudy, runs: list[LocalRun], params: Params) -> None:
         file = JOBS / "runs" / local.scores.relative_to(RUNS)
         if not (local.finished and file.exists()):  # Snakemake can be told to rerun a finished job
             RunJob(
-                source=study.sources[local.run.settings.dataset],
+                source=study.sources[local.run.trained.dataset],
+                test_source=study.sources[local.run.settings.dataset],
                 local=local,
                 record=study.plan.record_file(local.run),
                 versions=job_versions(local.run),
                 device=params.device,
                 runs_per_gpu=params.runs_per_gpu,
+                tensorboard=params.tensorboard,
             ).write(file)

@@ -14,8 +14,12 @@ _LABELLED = (
     "head",
     "attention",
     "inner",
-    *(f"train.{key}" for key in ("ensemble", "start_from", "start_method", "ways", "muon", "hard_tasks")),
+    *(
+        f"train.{key}"
+        for key in ("ensemble", "start_from", "start_method", "ways", "muon", "hard_tasks", "supervised")
+    ),
 )
+TRANSFER_WORDS = ("trained_", "backbone_of_")  # how `transfer_label`'s words begin
 
 
 def label(params: Params, settings: Settings, variants: Sequence[str] = ()) -> tuple[str, ...]:
@@ -48,6 +52,21 @@ def label(params: Params, settings: Settings, variants: Sequence[str] = ()) -> t
     ]
     usual_backbone = of_method.get("backbone.name") or _backbone_of(params, settings.dataset)
     return (*named, *others) if backbone == usual_backbone else (backbone, *named, *others)
+
+
+def transfer_label(trained: Settings, tested: Settings) -> list[str]:
+    """Say what a run was trained as, where it is tested as something else."""
+    words = []
+    if tested.dataset != trained.dataset:
+        words.append(f"trained_on_{trained.dataset}")
+    if trained.train.supervised:  # which knows no task and no method
+        return words
+    ways, shots = trained.task.ways, trained.task.shots
+    if (tested.task.ways, tested.task.shots) != (ways, shots):
+        words.append(f"trained_{ways}way_{shots}shot")
+    if tested.method != trained.method:
+        words.append(f"backbone_of_{trained.method}")
+    return words
 
 
 def _backbone_of(params: Params, dataset: str) -> str:

@@ -1,6 +1,7 @@
 """A study on this machine: the copies of its data, and the folders that hold its runs or will."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from pc.data.source import Source
 from pc.runs import format1, store
 from pc.runs.identity import is_current, name_prefix, run_name, scores_name, trains_alike
 from pc.runs.metadata import RunStart
-from pc.runs.paths import LOGS, RUNS
+from pc.runs.paths import LOGS, RUNS, SCRATCH
 from pc.runs.scores import Evaluation
 from pc.runs.versions import raised, testing_versions
-from pc.study.plan import Run, Study
+from pc.study.plan import Run, Study, changed_code
 from pc.util.errors import UserError
+from pc.util.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class LocalRun:
     @property
     def log(self) -> Path:
         return LOGS / self.name / f"{self.scores.stem}.log"
+
+    @property
+    def testing(self) -> Path:
+        """Holds its job's lock and progress, so that the tests of one run can go side by side."""
+        return SCRATCH / "tests" / self.name.replace("/", "-") / self.scores.stem
 
     @property
     def trained(self) -> bool:
@@ -72,26 +79,34 @@ def locate(params: Params, study: Study, need_data: bool = True) -> LocalStudy:
     finder = _Finder(study.pin_code)
     placed: dict[str, LocalRun] = {}
     for run in sorted(study.runs, key=lambda run: bool(run.parents)):
-        if run.settings.dataset in sources and all(parent in placed for parent in run.parents):
-            parents = [placed[parent] for parent in run.parents]
-            placed[run.name] = finder.place(run, sources[run.settings.dataset], parents)
+        if set(run.datasets) <= sources.keys() and all(parent in placed for parent in run.parents):
+            placed[run.name] = finder.place(run, sources, [placed[parent] for parent in run.parents])
     runs = {run.name: placed[run.name] for run in study.runs if run.name in placed}
 
-    recorded = {run.settings.dataset for run in study.runs if study.record_file(run).exists()}
-    kept = [run for run in study.runs if run.name in runs or run.settings.dataset in recorded]
-    datasets = dict.fromkeys(run.settings.dataset for run in study.runs)
-    skipped = [dataset for dataset in datasets if dataset not in sources and dataset not in recorded]
+    recorded = {dataset for run in study.runs if study.record_file(run).exists() for dataset in run.datasets}
+    kept = [run for run in study.runs if run.name in runs or set(run.datasets) <= {*recorded, *sources}]
+    skipped = [dataset for dataset in _datasets(study) if dataset not in sources and dataset not in recorded]
     passed_over = sorted(finder.passed_over - {local.name for local in runs.values()})
     return LocalStudy(replace(study, runs=kept, skipped=skipped), runs, sources, passed_over)
 
 
+def own_images_of(run: Run, sources: Mapping[str, Source]) -> str:
+    """Name the files of the user's own datasets that the run is trained and tested on."""
+    return " ".join(sources[name].fresh_key for name in run.datasets if sources[name].own_images)
+
+
+def _datasets(study: Study) -> list[str]:
+    return list(dict.fromkeys(dataset for run in study.runs for dataset in run.datasets))
+
+
 def _sources(params: Params, study: Study, need_data: bool) -> dict[str, Source]:
     sources = {}
-    for dataset in dict.fromkeys(run.settings.dataset for run in study.runs):
+    for dataset in _datasets(study):
         try:
             source = source_of(params, dataset)
         except UserError:
-            if need_data or not (study.records / dataset).exists():
+            tested_on = {run.settings.dataset for run in study.runs if dataset in run.datasets}
+            if need_data or not any((study.records / each).exists() for each in tested_on):
                 raise
             continue
         if study.settings.download or source.at_hand:
@@ -109,10 +124,14 @@ class _Finder:
         for name in store.stored_names():
             self._names[name.rpartition("-")[0]].append(name)
 
-    def place(self, run: Run, source: Source, parents: list[LocalRun]) -> LocalRun:
+    def place(self, run: Run, sources: Mapping[str, Source], parents: list[LocalRun]) -> LocalRun:
+        source = sources[run.trained.dataset]
         folders = tuple(sorted({parent.name for parent in parents}))
-        name = run_name(run.settings, source.key, folders)
-        scores = scores_name(run.test_spec, run.settings.own_code)
+        name = run_name(run.trained, source.key, folders)
+        inputs = run.settings.own_code
+        if run.test_spec.changes:
+            inputs = digest(changed_code(run.settings), sources[run.settings.dataset].key)
+        scores = scores_name(run.test_spec, inputs)
         pinned = any(parent.pinned for parent in parents)
         settled = store.is_trained(name) and not self.pin_code
         if not settled and (found := self._stored(run, source.key, folders)):
@@ -120,14 +139,14 @@ class _Finder:
             pinned |= not is_current(stored)
             if not (RUNS / name / scores).exists() and _old_scores_hold(run, name, stored):
                 scores = format1.scores_name(run.test_spec)
-        own_images = source.fresh_key if source.own_images else ""
+        own_images = own_images_of(run, sources)
         return LocalRun(run, name, scores_file=scores, parents=folders, pinned=pinned, own_images=own_images)
 
     def _stored(self, run: Run, data_key: str, parents: tuple[str, ...]) -> dict[str, RunStart]:
         found = {}
-        for name in self._names[name_prefix(run.settings)]:
+        for name in self._names[name_prefix(run.trained)]:
             stored = store.read_stored(name)
-            if not (stored and stored.data.key == data_key and trains_alike(stored, run.settings)):
+            if not (stored and stored.data.key == data_key and trains_alike(stored, run.trained)):
                 continue
             if not (is_current(stored) or (stored.code == self.pin_code and store.is_trained(name))):
                 continue
@@ -149,6 +168,8 @@ def _method_of(folder: str) -> str:
 
 def _old_scores_hold(run: Run, name: str, stored: RunStart) -> bool:
     """Tell whether the scores that format 1 stored are those that testing would give today."""
+    if run.test_spec.changes:
+        return False
     file = RUNS / name / format1.scores_name(run.test_spec)
     settings = stored.settings
     if stored.format_version > 1 or not file.exists() or raised(testing_versions(run.test_spec.measurements)):

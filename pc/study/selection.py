@@ -11,6 +11,7 @@ from pc.util.errors import UserError, unknown
 _AXES: tuple[Callable[[Settings], str], ...] = (
     lambda settings: settings.dataset,
     lambda settings: settings.method,
+    lambda settings: f"{settings.task.ways}way",
     lambda settings: f"{settings.task.shots}shot",
     lambda settings: f"seed{settings.seed}",
 )

@@ -35,9 +35,10 @@ def state_of(local: LocalRun) -> tuple[State, str]:
     work = WORK / local.name
     if local.finished:
         return "done", ""
-    if in_use(work):
+    if in_use(local.testing) or (in_use(work) and not local.trained):
         try:
-            return "running", (work / PROGRESS_FILE).read_text(encoding="utf-8")
+            folder = local.testing if local.trained else work
+            return "running", (folder / PROGRESS_FILE).read_text(encoding="utf-8")
         except FileNotFoundError:
             return "running", "starting"
     if (work / store.PAUSED_FILE).exists():
@@ -55,7 +56,7 @@ def failures(study: LocalStudy, runs: list[LocalRun]) -> str:
             lines += [f"Failed: {local.name}", f"  log: {local.log}", f"  {_last_line(local)}"]
     lines += [
         f"Not prepared: {name}. `pc prepare {name}` says why."
-        for name in dict.fromkeys(local.run.settings.dataset for local in runs)
+        for name in dict.fromkeys(name for local in runs for name in local.run.datasets)
         if not study.sources[name].prepared
     ]
     return "\n".join(lines)
@@ -66,14 +67,14 @@ def older_code(study: LocalStudy) -> Counter[str]:
     untrained: dict[str, list[LocalRun]] = {}
     for local in study.runs.values():
         if not local.trained:
-            untrained.setdefault(name_prefix(local.run.settings), []).append(local)
+            untrained.setdefault(name_prefix(local.run.trained), []).append(local)
     counts: Counter[str] = Counter()
     for name in store.stored_names():
         alike = untrained.get(name.rpartition("-")[0])
         if alike and store.is_trained(name) and (stored := store.read_stored(name)):
             same_data = stored.data.key == study.sources[stored.settings.dataset].key
             if same_data and not is_current(stored):
-                counts[stored.code] += sum(trains_alike(stored, local.run.settings) for local in alike)
+                counts[stored.code] += sum(trains_alike(stored, local.run.trained) for local in alike)
     return Counter({code: count for code, count in counts.items() if count})
 
 

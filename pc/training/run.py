@@ -10,12 +10,13 @@ from pc.config.settings import Settings
 from pc.data.episodes import used_splits
 from pc.data.store import Store
 from pc.execution.devices import make_executor
-from pc.methods.assembly import split_episodes
+from pc.methods.assembly import split_episodes, untrained_head
 from pc.runs import folder as run_folder
 from pc.runs.metadata import PROGRESS_FILE, Epoch, RunRecord, RunStart, best_validation
 from pc.runs.versions import code_name, training_versions
 from pc.training import provenance
 from pc.training.checkpoints import load_checkpoint, model_file, save_checkpoint
+from pc.training.events import writing_events
 from pc.training.first_weights import first_weights
 from pc.training.outer_loop import Trainer
 from pc.util.errors import UserError
@@ -33,10 +34,12 @@ def train_run(
     device: torch.device,
     options: Sequence[str] = (),
     parents: Mapping[str, Path] | None = None,
+    events: Path | None = None,
 ) -> RunRecord:
     """Train a run into the folder. A finished one keeps its weights, and another run's folder is refused.
 
     It starts from whichever of the `parents`, which are run folders by name, validated best.
+    TensorBoard's `events` go to that folder.
     """
     parents = parents or {}
     data = store.manifest.data
@@ -64,6 +67,8 @@ def train_run(
         started_from=parent,
     )
     # Before anything is written, so that a task that the data cannot supply leaves no folder behind.
+    if settings.train.supervised:
+        untrained_head(settings, data.shape)
     episodes = {split: split_episodes(settings, store, split) for split in used_splits(settings)}
     trained_classes = _trained_classes(settings, store, parents[parent] if parent else None)
     with writing_to(folder):
@@ -82,7 +87,8 @@ def train_run(
                 console.print(f"Left out of {split}, with fewer than {each.task.ways} classes: {names}")
 
         commit, packages = provenance.commit(), provenance.packages()  # they may change while it trains
-        _train_to_the_end(trainer, folder)
+        with writing_events(events, trainer.progress.history) as add_event:
+            _train_to_the_end(trainer, folder, add_event)
 
         progress = trainer.progress
         record = RunRecord(
@@ -113,7 +119,7 @@ def _trained_classes(settings: Settings, store: Store, parent: Path | None) -> l
     )
 
 
-def _train_to_the_end(trainer: Trainer, folder: Path) -> None:
+def _train_to_the_end(trainer: Trainer, folder: Path, add_event: Callable[[Epoch], None]) -> None:
     progress, plan = trainer.progress, trainer.settings.train
     if progress.done:
         console.print(f"Resuming from batch {progress.done:,}.")
@@ -129,6 +135,8 @@ def _train_to_the_end(trainer: Trainer, folder: Path) -> None:
             validated = progress.history[-1].iteration if progress.history else 0
             _train_until(min(validated + plan.val_every, plan.iterations), trainer, advance, save)
             epoch = trainer.validate()  # a signal may cut this short: the state before it is saved
+            run_folder.keep_history(folder, progress.history)
+            add_event(epoch)
             console.print(_described(epoch))
     progress.seconds = time.monotonic() - began
 

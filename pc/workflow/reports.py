@@ -12,7 +12,7 @@ from pc.report.build import write_report
 from pc.runs.paths import SCRATCH
 from pc.study.jobs import ReportJob
 from pc.study.plan import Study
-from pc.study.results import read_records, write_records
+from pc.study.results import read_records, unfinished_histories, write_records
 from pc.util.files import write_atomically
 from pc.util.hashing import digest
 from pc.util.paths import PACKAGE
@@ -23,7 +23,8 @@ _REPORT_CODE = ("report/**/*", "papers/**/*", "runs/metrics.py", "runs/scores.py
 
 def report(job: ReportJob) -> None:
     write_records(job.study, job.runs)
-    write_report(job.study, read_records(job.study, job.sources), report_of(job.study.settings.paper))
+    records = read_records(job.study, job.sources)
+    write_report(job.study, records, report_of(job.study.settings.paper), unfinished_histories(job.runs))
 
 
 def receipt_of(job: ReportJob) -> Path:

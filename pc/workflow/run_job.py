@@ -15,7 +15,7 @@ from pc.execution.devices import choose_device, share_gpus
 from pc.runs import store
 from pc.runs.identity import run_name
 from pc.runs.metadata import PROGRESS_FILE, RUN_FILE
-from pc.runs.paths import RUNS, WORK
+from pc.runs.paths import LOGS, RUNS, WORK
 from pc.study.jobs import RunJob, job_versions
 from pc.study.results import write_record
 from pc.training.checkpoints import load_model, saved_batches
@@ -31,15 +31,16 @@ def run_job(job: RunJob) -> None:
     device = choose_device(job.device)
     torch.set_num_threads(1)  # so that the result does not depend on the machine's cores
 
-    with writing_to(work):
-        store.mark_paused(job.local.name, paused=False)
-        store.mend(job.local.name)
-        # Only loading weights tests their checksum.
-        for name in (job.local.name, *job.local.parents):
-            store.mend_weights(name, partial(load_model, device=torch.device("cpu")))
+    with writing_to(job.local.testing):
+        with writing_to(work):
+            store.mark_paused(job.local.name, paused=False)
+            store.mend(job.local.name)
+            # Only loading weights tests their checksum.
+            for name in (job.local.name, *job.local.parents):
+                store.mend_weights(name, partial(load_model, device=torch.device("cpu")))
         before = _position(work)
         try:
-            with share_gpus(device, job.runs_per_gpu), compiler_cache(run.settings, device):
+            with share_gpus(device, job.runs_per_gpu), compiler_cache(run.trained, device):
                 _finish(job, work, device)
         except Stopped as stop:
             store.mark_paused(job.local.name, paused=True)
@@ -51,25 +52,38 @@ def run_job(job: RunJob) -> None:
 
 def _finish(job: RunJob, work: Path, device: torch.device) -> None:
     local, run = job.local, job.local.run
-    # After any waiting, so this is the code that will really run.
-    if (job_versions(run), hash_of(*run.settings.codes)) != (job.versions, run.settings.own_code):
-        raise UserError(f"The code has changed since {local.name} was planned. Start the workflow again.")
-    data = open_prepared(job.source)
-    if not local.trained:
-        # Only today's name, or an unfinished run's folder, says what will be in it.
-        todays_name = run_name(run.settings, job.source.key, local.parents)
-        if local.name != todays_name and not store.read_stored(local.name):
-            raise UserError(
-                f"{local.folder} was stored when it was planned, but is gone. Start the workflow again."
-            )
-        train_run(
-            run.settings, data, work, device, run.options, {name: RUNS / name for name in local.parents}
-        )
-        store.mend(local.name)
+    with writing_to(work):
+        # After any waiting, so this is the code that will really run.
+        edited = any(hash_of(*each.codes) != each.own_code for each in (run.trained, run.settings))
+        if edited or job_versions(run) != job.versions:
+            raise UserError(f"The code has changed since {local.name} was planned. Start the workflow again.")
+        if not local.trained:
+            _train(job, work, device)
     if not local.finished:
-        evaluation = evaluate_run(local.folder, data, run.test_spec, device, work / PROGRESS_FILE)
-        store.save_scores(local.name, local.scores_file, evaluation)
+        data = open_prepared(job.test_source)
+        evaluation = evaluate_run(local.folder, data, run.test_spec, device, local.testing / PROGRESS_FILE)
+        with writing_to(work):
+            store.save_scores(local.name, local.scores_file, evaluation)
     write_record(local, job.record)
+
+
+def _train(job: RunJob, work: Path, device: torch.device) -> None:
+    local, settings = job.local, job.local.run.trained
+    # Only today's name, or an unfinished run's folder, says what will be in it.
+    if local.name != run_name(settings, job.source.key, local.parents) and not store.read_stored(local.name):
+        raise UserError(
+            f"{local.folder} was stored when it was planned, but is gone. Start the workflow again."
+        )
+    train_run(
+        settings,
+        open_prepared(job.source),
+        work,
+        device,
+        options=local.run.trained_options,
+        parents={name: RUNS / name for name in local.parents},
+        events=LOGS / "tensorboard" / local.name if job.tensorboard else None,
+    )
+    store.mend(local.name)
 
 
 def _position(work: Path) -> tuple[bool, int]:

@@ -1,4 +1,4 @@
-datasets = {local.run.settings.dataset for local in work.runs} if work else set()
+datasets = {name for local in work.runs for name in local.run.datasets} if work else set()
 sources = {work.study.sources[name].folder_name: work.study.sources[name] for name in sorted(datasets)}
 MANIFEST = "data/prepared/{}/manifest.json"
 

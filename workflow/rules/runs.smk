@@ -11,6 +11,7 @@ LOG = "logs/{dataset}/{run}/{test}.log"
 RUN_JOB = f"exec {PC} job run scratch/jobs/runs/{{wildcards.dataset}}/{{wildcards.run}}/{{wildcards.test}}.json >> {{log}} 2>&1"
 # By folder. Where runs differ only in their testing, the one with the most views trains for them all.
 planned = {local.name: local for local in sorted(work.runs, key=lambda local: local.run.test_spec.views)} if work else {}
+tests = {local.scores: local for local in work.runs} if work else {}
 
 
 wildcard_constraints:
@@ -24,9 +25,11 @@ def planned_run(wildcards):
 
 def prepared_data(wildcards):
     """Finished scores have no inputs. Their path names their content, and timestamps do not."""
-    if not work or Path(SCORES.format(**wildcards)).exists():
+    scores = Path(SCORES.format(**wildcards))
+    if not work or scores.exists():
         return []
-    return MANIFEST.format(work.study.sources[wildcards.dataset].folder_name)
+    datasets = tests[scores].run.datasets if scores in tests else [wildcards.dataset]
+    return [MANIFEST.format(work.study.sources[name].folder_name) for name in datasets]
 
 
 def first_weights(wildcards):
@@ -42,14 +45,14 @@ def first_weights(wildcards):
 
 def variant(wildcards):
     local = planned_run(wildcards)
-    return "+".join(local.run.options) if local else ""
+    return "+".join(local.run.trained_options) if local else ""
 
 
 def length(wildcards):
     """The longest runs start first, so that none is left running alone at the end."""
     if not (local := planned_run(wildcards)):
         return 0
-    settings = local.run.settings
+    settings = local.run.trained
     return math.log1p(settings.train.iterations * settings.train.tasks * settings.training_task.images)
 
 

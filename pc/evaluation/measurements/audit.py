@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pc.data.episodes import Episode
 from pc.data.tasks import Task
-from pc.evaluation.altered_episodes import unbalanced, with_shuffled_labels
-from pc.evaluation.answers import Answers, Question, answer_all
+from pc.evaluation.accuracy import accuracy_on, percent
+from pc.evaluation.altered_episodes import with_shuffled_labels
+from pc.evaluation.answers import Answers, Question
 from pc.evaluation.assignment import balanced_labels
 from pc.evaluation.contract import Measurement, finite_only
 from pc.evaluation.measurements.attention import on_other_samples, on_own_and_other_class
 from pc.evaluation.measurements.similarity import class_angle
+from pc.evaluation.measurements.unbalanced import unbalanced_episodes
 from pc.execution.loop import Measures
-from pc.methods import losses
-from pc.methods.learner import Answer, Learner
+from pc.methods.learner import Learner
 from pc.runs.scores import Evaluation
 from pc.util.errors import UserError
 
@@ -33,7 +33,7 @@ class Audit(Measurement):
         found = {"logits": answer.logits, "labels": task.query_targets.argmax(1)}
         found["angle"] = self._angle(learner, task)
         if self.test.settings.steps:
-            found["no_step"] = _percent(answers[_NO_STEP], task)
+            found["no_step"] = percent(answers[_NO_STEP], task)
         if answer.attention is not None:
             own, other = on_own_and_other_class(answer.attention, task.query_targets)
             queries = on_other_samples(answer.attention, len(task.queries))
@@ -45,7 +45,7 @@ class Audit(Measurement):
         right = [(balanced_labels(each) == truth).mean() for each, truth in zip(logits, labels, strict=True)]
         found["assigned"] = 100 * torch.tensor(right)
         for name, draw in self._alterations().items():
-            found[name] = self.test.run(self._score, draw)["accuracy"]
+            found[name] = accuracy_on(self.test, draw)
         evaluation.audit = finite_only(found, evaluation)
 
     def _alterations(self) -> dict[str, Callable[[int], Episode]]:
@@ -55,26 +55,15 @@ class Audit(Measurement):
         draws: dict[str, Callable[[int], Episode]] = {
             "shuffled": lambda number: with_shuffled_labels(usual.draw(number), task, number)
         }
-        if any(each.count > task.shots + task.queries for each in classes):
-            edges = np.unique([(each.start, each.start + each.count) for each in classes])
-            draws["unbalanced"] = lambda number: unbalanced(usual.draw(number), task, number, edges)
+        if draw := unbalanced_episodes(self.test):
+            draws["unbalanced"] = draw
         if len({each.group for each in classes}) > 1 and not self.test.is_fixed:
             with suppress(UserError):  # no group has enough classes for a task
                 draws["regrouped"] = self.test.episodes(within_group=not task.within_group).draw
         return draws
-
-    def _score(self, learner: Learner, task: Task) -> Measures:
-        question = self.test.as_trained
-        answers = answer_all(learner, self.test.members, task, [question])
-        return {"accuracy": _percent(answers[question], task)}
 
     def _angle(self, learner: Learner, task: Task) -> Tensor:
         images, targets = task.support, task.support_targets
         if self.test.settings.task.shots == 1:  # a lone image is its own prototype
             images, targets = torch.cat([images, task.queries]), torch.cat([targets, task.query_targets])
         return class_angle(learner, self.test.members[0], images, targets)
-
-
-def _percent(answer: Answer, task: Task) -> Tensor:
-    percent = 100 * losses.correct(answer.logits, task.query_targets) / len(task.queries)
-    return torch.where(answer.logits.isfinite().all(), percent, torch.nan)

@@ -55,7 +55,7 @@ def audit_table(runs: Runs) -> Layout:
         caveats.append(f"Above chance with shuffled labels, so the answers leak: {', '.join(leaks)}.")
     elif tested:
         notes.append("With shuffled labels, no run is significantly above chance.")
-    duplicates = {dataset_name(r.run.settings.dataset): r.record.data.duplicates for r in runs.finished}
+    duplicates = {dataset_name(r.run.settings.dataset): r.data.duplicates for r in runs.finished}
     for name, number in duplicates.items():
         if not number:
             notes.append(f"{name} has no image in more than one split.")

@@ -24,6 +24,7 @@ LATEX_CHARACTERS = {
     "±": r"\ensuremath{\pm}",
     "×": r"\ensuremath{\times}",
     "−": r"\ensuremath{-}",
+    "α": r"\ensuremath{\alpha}",
     "†": r"\ensuremath{^\dagger}",
     "–": "--",
 }
@@ -66,7 +67,11 @@ def to_markdown(table: Table) -> str:
 
 
 def to_latex(table: Table) -> str:
-    return _LATEX.get_template("table.tex.jinja").render(table=table, pages=_pages(table))
+    """Give the table as floats that LaTeX numbers, so without any number that its paper gives it."""
+    title = re.sub(r"^Table \d+(, \w+)?\. ([^:]+)", r"\2\1", table.title)
+    label = re.sub(r"[^A-Za-z0-9]+", "-", f"{table.study} {table.name}".strip())
+    template = _LATEX.get_template("table.tex.jinja")
+    return template.render(table=table, title=title, label=label, pages=_pages(table))
 
 
 FORMATS = {"csv": to_csv, "md": to_markdown, "tex": to_latex}

@@ -74,7 +74,7 @@ def measured_cell(measurement: Measurement) -> Cell:
     statistic = measurement.statistic
     seeds = len(measurement.by_seed)
     if not seeds:
-        return Cell(MISSING, runs=runs)
+        return Cell(MISSING if runs else ABSENT, runs=runs)
     value = measurement.value
     spread = None if statistic.kind == "deviation" and seeds > 1 else measurement.spread
 

@@ -35,6 +35,7 @@ class Table:
     caveats: list[str]  # shown before the numbers
     notes: list[str] = field(default_factory=list)  # shown after them
     label_columns: int = 1  # how many columns name the row
+    study: str = ""  # whose table it is, for LaTeX's label
 
     def rows(self) -> Iterator[tuple[str, list[Cell]]]:
         """Give each row, with its block's title."""
