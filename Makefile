@@ -36,6 +36,7 @@ guard: install
 bench: install
 	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.baselines
 	$(BIN)/python -m benchmarks.around
 	$(BIN)/python -m benchmarks.predict
 

@@ -19,7 +19,9 @@ from pc.training.outer_loop import Trainer
 ROOT = Path(__file__).parent.parent
 PARAMS = load_params(ROOT / "params.yaml")
 METHODS = [name for name in PARAMS.methods if name != "hausdorff"]  # which has no backbone to learn
-EPISODIC = [name for name in METHODS if not PARAMS.settings("glyphs", name).train.supervised]
+# Those that differ in how they train. The rest share `pretrain`.
+TRAINED = [name for name in METHODS if name == "pretrain" or not PARAMS.settings(None, name).train.supervised]
+INDUCTIVE = [name for name in METHODS if not PARAMS.settings(None, name).head.transductive]
 SHAPE = (16, 18, 2)
 CPU = torch.device("cpu")
 RESNET = "backbone={name: resnet, stages: 2}"

@@ -5,7 +5,6 @@ import zlib
 import numpy as np
 
 from pc.config.params import load_params
-from pc.config.settings import PROTOCOLS
 from pc.papers.lookup import report_of
 from pc.report import build
 from pc.report.runs import load_runs
@@ -46,12 +45,23 @@ def texts(table):
     return [[f"*{cell.text}" if cell.bold else cell.text for cell in row] for _, row in table.rows()]
 
 
-def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, on_test=50.0, study="trial", **checks):
+def finish(
+    run,
+    accuracy=50.0,
+    similarity=0.5,
+    swing=0.0,
+    sample=None,
+    on_test=50.0,
+    on_val=50.0,
+    study="trial",
+    **checks,
+):
     """Write a run's record.
 
     `accuracy` is a number, or a function of a score's (steps, protocol, random_head). Episodes lie `swing`
     points above and below it in turn. `sample` is a note that makes the data non-standard.
-    `on_test` is a final run's accuracy on test classes. `checks` replace the audit's numbers.
+    `on_test` is a final run's accuracy on test classes, and `on_val` a swept one's on validation classes.
+    `checks` replace the audit's numbers.
     """
     settings, spec = run.settings, run.test_spec
     small = settings.dataset in ("omniglot", "quickdraw", "glyphs")
@@ -65,7 +75,7 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, on_test=5
         std=(0.25,),
     )
     stored = RunRecord(
-        settings=settings,
+        settings=run.trained,
         options=run.options,
         data=data,
         code="c000000000a",
@@ -84,11 +94,14 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, on_test=5
 
     heads = (False, True) if spec.measures("random_head") else (False,)
     scores = [
-        score(steps, protocol, head) for steps in spec.steps for protocol in PROTOCOLS for head in heads
+        score(steps, protocol, head)
+        for steps in spec.steps
+        for protocol in settings.protocols
+        for head in heads
     ]
     final_scores = []
     if spec.measures("final"):
-        final_scores = [score(settings.steps, each, False, accuracy=on_test) for each in PROTOCOLS]
+        final_scores = [score(settings.steps, each, False, accuracy=on_test) for each in settings.protocols]
     random = np.random.default_rng(zlib.crc32(run.name.encode()))
     history = _history(settings.train, scores[0].accuracy, random)
     samples = {"support": settings.task.shots, "query": settings.task.queries}
@@ -100,13 +113,21 @@ def finish(run, accuracy=50.0, similarity=0.5, swing=0.0, sample=None, on_test=5
         audit={check: [value] * spec.episodes for check, value in (usual | checks).items()},
         scores=scores,
         final_scores=final_scores,
+        validation_scores=[
+            score(0, each, False, accuracy=on_val) for each in settings.protocols if run.swept
+        ],
         similarity=similarity if spec.measures("similarity") else None,
         attention={k: _attention(settings, n, random) for k, n in samples.items()}
         if spec.measures("attention")
         else None,
     )
     record = Record(
-        folder=run.name, identity=run.identity, run=stored, history=history, evaluation=evaluation
+        folder=run.name,
+        identity=run.identity,
+        test_identity=run.test_identity,
+        run=stored,
+        history=history,
+        evaluation=evaluation,
     )
     record.write(record_file(run, study))
     return record

@@ -105,6 +105,7 @@ datasets:
     inner: {rate: 0.01}
     train: {clamp: 10}
     supervised: &photographs
+      backbone: {filters: 64}
       augment: {flip: true, crop: 0.5}
       train: {iterations: 9000, rate: 0.002, muon: 0.02, weight_decay: 0.03, clamp: null, val_every: 1000}
   tiered_imagenet:
@@ -282,3 +283,31 @@ studies:
           - plus_2x_longer
         reports: [ladder]
       chosen: {methods: [protonet], variants: [drawings], reports: [final]}
+
+  baselines:
+    description: The standard baselines, on a pretrained Conv4, on frozen DINOv2, and trained on Omniglot's tasks.
+    paper: null
+    baseline: simpleshot
+    measure: [unbalanced]
+    datasets: [mini_imagenet]
+    shots: [1, 5]
+    set:
+      test: {episodes: 1000}
+    grids:
+      conv4: &training_free
+        methods:
+          [simpleshot, protonet, ridge, logistic, finetune,
+           bd_cspn, laplacian_shot, tim, alpha_tim, pt_map, transductive_finetune]
+        variants: [pretrained]
+      dinov2:
+        <<: *training_free
+        datasets: [cifar_fs]
+        backbones: [dinov2-small]
+        variants: [frozen]
+        set: {train: {supervised: true, val_episodes: 0}}
+      episodic:
+        methods: [protonet, matching, relation, ridge, anil, feat, frn]
+        datasets: [omniglot]
+        shots: [1]
+        set:
+          train: {iterations: 4000, tasks: 4, val_every: 500, val_episodes: 200}

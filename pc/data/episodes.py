@@ -102,9 +102,13 @@ class Episodes:
     def _rows(self, number: int, uniform: Callable[..., np.ndarray]) -> np.ndarray:
         """(class, image), with each class's support images first."""
         starts, counts = self.classes[:, self._choose_classes(uniform)]
-        order = uniform((self.task.ways, counts.max()))
-        order[np.arange(counts.max()) >= counts[:, None]] += 1  # places past a class's end sort last
-        return starts[:, None] + order.argsort(axis=1)[:, : self.task.shots + self.task.queries]
+        most, wanted = counts.max(), self.task.shots + self.task.queries
+        order = uniform((self.task.ways, most))
+        if counts.min() < most:
+            order[np.arange(most) >= counts[:, None]] += 1  # places past a class's end sort last
+        # Of a class's hundreds of images, only the first few need sorting.
+        classes, first = np.arange(len(order))[:, None], order.argpartition(wanted - 1)[:, :wanted]
+        return starts[:, None] + first[classes, order[classes, first].argsort()]
 
     def _choose_classes(self, uniform: Callable[..., np.ndarray]) -> np.ndarray:
         if self.spills:

@@ -29,7 +29,7 @@ Batch = Sequence[Tensor]  # the parts of an Episode, each stacked over episodes
 Measures = dict[str, Tensor]
 Measure = Callable[[Kernels, Task], Measures]
 Update = Callable[["Loop", Batch, Tensor], None]  # one step of training, given its schedule
-_FEATURE_BYTES = 2**23  # of the tasks that a core solves at once
+_NUMBERS_AT_ONCE = 2**25  # in the largest tensor of the tasks that a core solves together
 
 
 class Inputs(Protocol):
@@ -122,8 +122,10 @@ class Loop:
             return torch.vmap(lambda *parts: function(VMAP, self.loader.task(*parts)))(*self._batch(some))
 
         threads = torch.get_num_threads()
-        in_all = self._fetch(episodes[0].rows).nbytes * len(episodes)
-        rounds = math.ceil(in_all / _FEATURE_BYTES / threads)
+        features, ways = self._fetch(episodes[0].rows), episodes[0].labels.max() + 1
+        # A method may set each image beside each class, or beside each other image.
+        in_all = len(episodes) * (features.size * ways + len(features) ** 2)
+        rounds = math.ceil(in_all / _NUMBERS_AT_ONCE / threads)
         size = math.ceil(len(episodes) / rounds / threads)
         cores = Cores(True)  # no module runs, so threads cannot collide
         with cores.shared(), one_task_must_fit():

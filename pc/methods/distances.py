@@ -16,7 +16,7 @@ def euclidean(queries: Tensor, prototypes: Tensor) -> Tensor:
 
 def euclidean_logits(queries: Tensor, prototypes: Tensor) -> Tensor:
     """Give minus the squared distances, but for a constant in each row. It takes one matrix product."""
-    return 2 * queries @ prototypes.T - prototypes.square().sum(1)
+    return queries @ (2 * prototypes).T - prototypes.square().sum(1)
 
 
 def cosine(queries: Tensor, prototypes: Tensor) -> Tensor:

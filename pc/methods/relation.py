@@ -68,6 +68,7 @@ def _convolve(x: Tensor, filters: Tensor) -> Tensor:
 
 def _finish_block(weights: Weights, block: int, x: Tensor) -> Tensor:
     """Normalise, pool where the map has room, and activate."""
-    x = F.layer_norm(x, x.shape[1:]) * weights["head.norm_scale"][block] + weights["head.norm_shift"][block]
+    scale, shift = (weights[f"head.norm_{name}"][block].expand(x.shape[1:]) for name in ("scale", "shift"))
+    x = F.layer_norm(x, x.shape[1:], scale, shift)
     window = [min(2, side) for side in x.shape[1:3]]
     return F.relu(F.max_pool2d(x.movedim(3, 1), window).movedim(1, 3))

@@ -7,7 +7,7 @@ import torch
 from reference import PAPERS_METHODS
 from samples import (
     CPU,
-    METHODS,
+    INDUCTIVE,
     SHAPE,
     SMALL,
     logits_of,
@@ -53,7 +53,7 @@ def own(method, *assignments, seed=0):
     return load_params().settings("glyphs", method, parse_assignments([*SMALL, *assignments]), seed=seed)
 
 
-@pytest.mark.parametrize("method", ["mine", *METHODS])
+@pytest.mark.parametrize("method", ["mine", *INDUCTIVE])
 @torch.no_grad()
 def test_every_method_is_inductive_on_an_own_backbone(method):
     settings = own(method, "backbone.name=dense")

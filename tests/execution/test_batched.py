@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from samples import CPU, METHODS, noise_store, small
+from samples import CPU, TRAINED, noise_store, small
 
 from pc.evaluation.scoring import evaluate
 from pc.execution import batched
@@ -65,7 +65,7 @@ def gentle(method, *assignments):
 @devices
 @pytest.mark.parametrize(
     ("method", "options"),
-    [(method, []) for method in METHODS]
+    [(method, []) for method in TRAINED]
     + [
         ("maml", ["head.start=random", "train.clamp=0.1"]),
         ("maml", ["inner={steps: 2, second_order: true}"]),

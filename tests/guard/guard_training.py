@@ -26,7 +26,8 @@ def case(method="protonet", settings=None, dataset="colours", **arguments):
 
 
 # The arguments of `pc.train`. A case that changes needs a new name, or its numbers would seem to have moved.
-CASES = {method: case(method) for method in METHODS} | {
+FEW_STEPS = {name: {"head.options.steps": 5} for name in ("tim", "alpha_tim", "finetune")}
+CASES = {method: case(method, FEW_STEPS.get(method)) for method in METHODS} | {
     "resnet": case(backbone="resnet"),
     "timm_convolutions": case(backbone="tiny-efficientnet"),
     "timm_last_block": case(backbone="tiny-efficientnet", variants=["last_block"], dataset="drawings"),
@@ -60,6 +61,13 @@ CASES = {method: case(method) for method in METHODS} | {
     "symmetries_and_views": case(settings={"augment.symmetries": True, "backbone.views": 8}),
     "views_of_features": case(settings={"backbone.views": 3}, backbone="own"),
     "more_ways_resized": case(settings={"train.ways": 6, "backbone.size": 20}),
+    "full_context": case("matching", {"head.options.reads": 2}),
+    "reconstructed_maps": case("frn", backbone="tiny-efficientnet"),
+    "related_maps": case("relation", {"backbone.size": 64}),
+    "crops": case("pretrain", {"augment.crop": 0.5, "augment.flip": True}),
+    "supervised_turned_classes": case(
+        "pretrain", {"task.rotate": True}, dataset="drawings", backbone="resnet"
+    ),
     "start_from": case(start_from="runs/protonet", seed=1),
 }
 MORE_STEPS = {"annealed_steps": [0, 1, 3, 5], "protocontext_head": [1, 2]}

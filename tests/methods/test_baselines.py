@@ -88,7 +88,9 @@ def test_it_equals_easyfsl(method, options, convert, tolerance, seed):
 @pytest.mark.parametrize(("sizes", "strength"), [(SIZES, 1), (SIZES, 30), ((40, 5, 25), 1)])
 def test_logistic_regression_equals_scikit_learns(sizes, strength):
     learner, weights, support, labels, queries = problem("logistic", f"{{C: {strength}}}", sizes=sizes)
-    peer = LogisticRegression(C=strength, tol=1e-10, max_iter=10_000).fit(F.normalize(support), labels)
+    peer = LogisticRegression(alpha=1 / strength, tol=1e-10, max_iter=10_000).fit(
+        F.normalize(support), labels
+    )
     found = logits_for(learner, weights, support, labels, queries).softmax(1)
     np.testing.assert_allclose(found, peer.predict_proba(F.normalize(queries)), atol=2e-3)
 

@@ -5,8 +5,10 @@ import statistics
 import pytest
 import torch
 from samples import (
+    INDUCTIVE,
     METHODS,
     SHAPE,
+    TRAINED,
     assert_same,
     learner_weights_and_task,
     loaded,
@@ -21,6 +23,7 @@ from pc.methods.assembly import initial_weights, make_learner
 from pc.models import kernels
 
 every_method = pytest.mark.parametrize("method", METHODS)
+on_tasks = pytest.mark.parametrize("method", [name for name in TRAINED if name != "pretrain"])
 both_protocols = pytest.mark.parametrize("inductive", [False, True], ids=["transductive", "inductive"])
 
 
@@ -41,7 +44,7 @@ def test_query_labels_cannot_reach_the_logits(method, inductive):
     assert torch.equal(unlabelled, logits_of(learner, weights, task, inductive))
 
 
-@every_method
+@pytest.mark.parametrize("method", INDUCTIVE)
 def test_only_an_inductive_answer_is_the_same_alone(method):
     learner, weights, task = learner_weights_and_task(method)
     alone = [logits_of(learner, weights, task._replace(queries=query[None]), True) for query in task.queries]
@@ -86,7 +89,7 @@ def test_independent_queries_is_true_to_its_word(method):
     assert_same(learner.classify(weights, fitted, queries), alone)
 
 
-@every_method
+@on_tasks
 def test_vmap_gives_the_losses_and_gradients_of_the_loop(method):
     learner, weights, _ = learner_weights_and_task(method)
     tasks = [random_task(learner.settings, seed=seed) for seed in range(3)]
@@ -107,6 +110,17 @@ def test_vmap_gives_the_losses_and_gradients_of_the_loop(method):
         )
 
 
+@every_method
+@torch.no_grad()
+def test_vmap_gives_the_logits_of_the_loop(method):
+    learner, weights, _ = learner_weights_and_task(method)
+    tasks = [random_task(learner.settings, seed=seed) for seed in range(3)]
+    vectorised = make_learner(learner.settings, SHAPE, kernels.VMAP)
+    stacked = [torch.stack(parts) for parts in zip(*tasks, strict=True)]
+    found = torch.vmap(lambda *parts: logits_of(vectorised, weights, Task(*parts)))(*stacked)
+    assert_same(found, torch.stack([logits_of(learner, weights, task) for task in tasks]))
+
+
 def training_loss(trainer):
     """The mean loss of the present weights on the first training tasks."""
     learner = make_learner(trainer.settings, SHAPE)
@@ -115,7 +129,7 @@ def training_loss(trainer):
     return statistics.fmean(learner.meta_loss(weights, task, torch.ones(1))[0].item() for task in tasks)
 
 
-@every_method
+@on_tasks
 def test_training_lowers_the_loss(method):
     trainer = trainer_for(small(method, "train={iterations: 30, rate: 0.01}", "attention.warmup=100"))
     before = training_loss(trainer)

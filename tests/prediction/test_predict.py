@@ -10,7 +10,7 @@ import pytest
 import torch
 from pictures import picture, write_classes
 from PIL import Image
-from samples import CPU, METHODS
+from samples import CPU, INDUCTIVE, METHODS
 
 import pc
 from pc.config.params import load_params
@@ -65,7 +65,7 @@ def test_predictions_are_those_of_the_inductive_test(method):
     torch.testing.assert_close(torch.tensor(found, device=CPU), expected, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("method", [*METHODS, "efficientnet-b0"])
+@pytest.mark.parametrize("method", [*INDUCTIVE, "efficientnet-b0"])
 def test_an_answer_depends_on_no_other_query_and_on_no_name_or_order(method):
     """The classes have one, two and three images."""
     model = pc.load(run_of(method) if method in METHODS else method)

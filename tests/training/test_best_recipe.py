@@ -4,9 +4,9 @@ import math
 
 import pytest
 import torch
+from reference import PAPERS_METHODS
 from samples import (
     CPU,
-    METHODS,
     RESNET,
     evaluated,
     small,
@@ -29,7 +29,7 @@ INGREDIENTS = (
 
 
 @pytest.mark.parametrize("backbone", ["backbone.size=18", RESNET])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*PAPERS_METHODS, "anil", "frn"])
 def test_muon_moves_every_methods_filters_downhill(method, backbone):
     """Without weight decay, which would move them whatever their gradient."""
     settings = small(method, backbone, *INGREDIENTS, "train.weight_decay=0")

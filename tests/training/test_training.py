@@ -4,7 +4,7 @@ import pytest
 import torch
 from samples import (
     CPU,
-    METHODS,
+    TRAINED,
     noise_store,
     small,
     trainer_for,
@@ -15,7 +15,7 @@ from pc.training.run import train_run
 from pc.util.errors import UserError
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TRAINED)
 def test_the_same_seed_gives_the_same_weights(method, tmp_path):
     for name, seed in (("a", 3), ("b", 3), ("other", 4)):
         train_run(small(method, seed=seed), noise_store(), tmp_path / name, CPU)

@@ -133,9 +133,9 @@ def _entries(runs: Runs, row_of: Callable[[Settings], Heading]) -> Iterator[Entr
     for (dataset, row), alike in runs.by(lambda run: (run.settings.dataset, row_of(run.settings))).items():
         shared = alike.shared_options()
         for case, seeds in alike.by(Case.of).items():
-            method, options, steps, own = case.model.without(*shared)
+            method, options, steps, is_users = case.model.without(*shared)
             mixes = seeds.planned[0].settings.augment.mixup is not None
-            title = method if own else METHODS.get(method, method)
+            title = method if is_users else METHODS.get(method, method)
             details = [] if method == "protonet" else [title]
             if steps:
                 details.append(f"{steps} steps")
