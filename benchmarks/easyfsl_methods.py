@@ -1,6 +1,6 @@
 """easyfsl's methods, set up to compute what pc's do. The tests and the benchmark both use them.
 
-Each override marks a place where easyfsl departs from the paper, or pc does. docs/methods.md lists them.
+Each override marks a place where easyfsl departs from the paper, or pc does. docs/baselines.md lists them.
 """
 
 from collections.abc import Callable, Mapping

@@ -86,12 +86,18 @@ class OwnImages(Replaceable):
     split_seed: Seed = 0
     fixed_test: bool | None = None  # each group of test classes is one episode
     resplit: bool | None = None  # pool the images of split folders or of a split column, and split by class
+    test_only: bool | None = None  # every class is a test class, for runs that were trained elsewhere
     path_column: str | int | None = None  # of a CSV file, by name or by number from 1
     label_column: str | int | None = None
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.size, self.size, 3 if self.colour and not self.drawings else 1
+
+    @property
+    def ignores_splits(self) -> bool:
+        """Whether the images of split folders, or of a split column, are pooled."""
+        return bool(self.resplit or self.test_only)
 
     @property
     def origin(self) -> str:

@@ -67,7 +67,7 @@ def list_dataset(source: OwnImages) -> Listing:
     path, groups = source.path, source.groups
     assert path
     if not path.is_dir():
-        return _from_csv(path, source.path_column, source.label_column, splits=not source.resplit)
+        return _from_csv(path, source.path_column, source.label_column, splits=not source.ignores_splits)
     files, others = images_under(path)
     places = {file: file.relative_to(path).parts for file in files}
     tops = {parts[0] for parts in places.values() if len(parts) > 1}
@@ -86,7 +86,7 @@ def list_dataset(source: OwnImages) -> Listing:
     images = [
         image._replace(
             group=_name(places[image.path][split_depth]) if groups else "",
-            split=SPELLINGS[places[image.path][0].lower()] if splits and not source.resplit else None,
+            split=SPELLINGS[places[image.path][0].lower()] if splits and not source.ignores_splits else None,
         )
         for image in listing.images
     ]

@@ -6,6 +6,7 @@ __lazy_modules__ = ["pc.data.manifest", "pc.data.prepare", "pc.data.store"]
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 
 from pc.config.layers import Layer
@@ -80,34 +81,41 @@ def settings_and_store(
 def data_for_testing(
     params: Params, record: RunRecord, dataset: str | PathLike[str] | None, stated: Layer
 ) -> tuple[str, TaskSettings, Store]:
-    """Open the dataset that a run is to be tested on, and give its name and the task, as far as `stated`."""
-    trained, data = record.settings, record.data
+    """Open the dataset that a run is to be tested on. Give its name, and the task with what is `stated`."""
+    trained, task = record.settings, record.settings.task.model_dump()
     name = trained.dataset
-    if dataset:
-        size = trained.backbone.size or max(data.shape[:2])
-        alike = {
-            "size": size,
-            "colour": data.shape[2] > 1 or bool(trained.backbone.timm),
-            "drawings": data.drawings,
-        }
-        name, params = with_dataset(
-            params, dataset, None if dataset in params.datasets else data.source or alike
-        )
-    store = open_dataset(params, name, data.key)
-    task = trained.task.model_dump()
-    is_same = store.manifest.data.digest == data.digest
-    if is_same or not dataset or dataset == trained.dataset:
-        name = trained.dataset
+    if not dataset or dataset == name:
+        store = open_dataset(params, name, record.data.key)
     else:
-        name = f"other_{name}" if name == trained.dataset else name
-        # That dataset's own queries and groups, so that its episodes are those of the runs trained on it.
-        if dataset in params.datasets:
+        name, store = _other_data(params, record, dataset)
+    if name != trained.dataset:
+        if name in params.datasets:  # so that its episodes are those of the runs that were trained on it
             task |= params.settings(name, "protonet").task.model_dump(exclude={"ways", "shots"})
         tested = [each for each in store.manifest.classes if each.split == "test"]
         with validating():
             task |= _fitted_task(TaskSettings.model_validate(task | stated), tested, stated)
     with validating():
         return name, TaskSettings.model_validate(task | stated), store
+
+
+def _other_data(params: Params, record: RunRecord, dataset: str | PathLike[str]) -> tuple[str, Store]:
+    """If it is the run's own data, it gets that name. At any other path, every class is a test class."""
+    data, backbone = record.data, record.settings.backbone
+    if dataset in params.datasets:
+        name, store = str(dataset), open_dataset(params, str(dataset))
+        return (record.settings.dataset if store.manifest.data.digest == data.digest else name), store
+    if data.source:
+        with suppress(UserError):  # they may be too few to split as its own images were
+            name, known = with_dataset(params, dataset, data.source)
+            if (store := open_dataset(known, name)).manifest.data.digest == data.digest:
+                return record.settings.dataset, store
+    alike = {
+        "size": backbone.size or max(data.shape[:2]),
+        "colour": data.shape[2] > 1 or bool(backbone.timm),
+        "drawings": data.drawings,
+    }
+    name, known = with_dataset(params, dataset, alike | {"test_only": True})
+    return f"other_{name}" if name == record.settings.dataset else name, open_dataset(known, name)
 
 
 def _fitted_task(task: TaskSettings, classes: Sequence[ImageClass], stated: Layer) -> Layer:

@@ -138,6 +138,7 @@ def _read(source: Source) -> tuple[Collection, ClassSplit]:
     reader = getattr(import_module(f"pc.data.readers.{module}"), function)
     split = read_split(source.split_files) if source.split_files else {}
     if source.own_images:
+        split = {} if source.own_images.test_only else split
         collection = reader(source.own_images, bool(split))
     else:
         size = {"side": source.layout.side} if source.layout.side else {}
@@ -166,8 +167,9 @@ def _arrange(source: Source, collection: Collection, split: ClassSplit) -> list[
         count = collection.counts[name]
         classes.append(ImageClass(name=name, split=split[name], group=group, start=start, count=count))
         start += count
+    needs_all = source.own_images and not source.own_images.test_only
     for part, usual in zip(SPLITS, source.dataset.classes, strict=True):
-        if (usual or source.own_images) and not any(each.split == part for each in classes):
+        if (usual or needs_all) and not any(each.split == part for each in classes):
             advice = f"Use a complete copy, or divide this one in PC_DATA/{source.name}/split.json."
             if source.own_images:
                 advice = "Give it classes for train, val and test, or leave the split to pc."

@@ -6,7 +6,7 @@ __lazy_modules__ = ["huggingface_hub"]
 import os
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
 from pc.config.settings import BackboneSettings
 from pc.data.checksums import file_checksum
@@ -15,6 +15,7 @@ from pc.util.paths import at_home
 from pc.util.progress import console
 
 FILE = "model.safetensors"
+_DAY = 86_400
 
 
 def weights_at_hand(backbone: BackboneSettings) -> Path | None:
@@ -56,6 +57,8 @@ def _problem_with(path: Path, backbone: BackboneSettings) -> str | None:
 
 
 def _download(backbone: BackboneSettings, again: bool = False) -> Path:
+    # Mirrors tell their users to set this to decades, which overflows the HTTP client's timer.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     try:
         return Path(
             hf_hub_download(_repository(backbone), FILE, revision=backbone.revision, force_download=again)

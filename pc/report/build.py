@@ -73,13 +73,18 @@ def make_tables(study: Study, runs: Runs, paper: PaperReport) -> list[Compared]:
 
 
 def make_pictures(study: Study, runs: Runs, paper: PaperReport, unfinished: Histories) -> list[Picture]:
+    def with_sources(of_trainings: Picture) -> Picture:
+        """The page links a picture to the study's own runs, of which several may share a training."""
+        trainings = {run.identity for run in of_trainings.runs.planned}
+        return replace(of_trainings, runs=runs.where(lambda run: run.identity in trainings))
+
     shown = without_losers(study, runs)
     with house_style():
         return [
             *(picture for draw in paper.figures for picture in draw(study, _of_paper(study, shown))),
             *ladder_figure(study, shown, paper.published_accuracies),
-            *episode_figures(study, shown.as_trained(), paper.episode_numbers),
-            *learning_curves(study, runs, unfinished),
+            *map(with_sources, episode_figures(study, shown.as_trained(), paper.episode_numbers)),
+            *map(with_sources, learning_curves(study, runs, unfinished)),
         ]
 
 

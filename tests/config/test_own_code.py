@@ -116,3 +116,31 @@ def test_a_fault_in_the_code_is_named(old, new, message):
     Path("own.py").write_text(CODE.replace(old, new))
     with pytest.raises(pc.UserError, match=message):
         trainer_for(own("mine")).step()
+
+
+MAPS = """\
+from torch import nn
+
+class Maps(nn.Module):
+    def __init__(self, channels):
+        super().__init__()
+        self.mix = nn.Conv2d(channels, 2, 1)
+
+    def forward(self, support, targets, queries):
+        assert support.shape[1:] == (6, 2, 3)
+        return self.mix(queries).flatten(1) @ self.mix(support).flatten(1).T @ targets
+
+    def extra_loss(self, support, targets, queries, query_targets):
+        return self.mix.bias.sum() * query_targets.sum()
+"""
+
+
+def test_a_method_can_ask_for_maps_and_add_a_loss():
+    Path("maps.py").write_text(MAPS)
+    settings, shape = own("mine", "head={code: 'maps.py:Maps', maps: true}"), (32, 48, 2)
+    learner, weights = make_learner(settings, shape), initial_weights(settings, shape)
+    weights["method.mix.bias"] = torch.tensor([1.0, 2.0], requires_grad=True)
+    task = random_task(settings, shape)
+    task = task._make(part.float() for part in task)
+    plain = torch.nn.functional.cross_entropy(logits_of(learner, weights, task), task.query_targets)
+    torch.testing.assert_close(learner.meta_loss(weights, task, torch.ones(1))[0], plain + 3 * 6)

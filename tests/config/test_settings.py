@@ -19,7 +19,12 @@ from pc.config.shipped import shipped_settings
 from pc.util.errors import UserError
 
 # What the release that shipped released_params.yaml made of it: each study's count of runs, and their digest.
-ADDED_SINCE = {"backbone": {"revision"}, "head": {"built_in"}, "train": {"start_method", "hard_tasks"}}
+ADDED_SINCE = {
+    "augment": {"crop"},
+    "backbone": {"revision"},
+    "head": {"built_in", "maps", "transductive"},
+    "train": {"start_method", "hard_tasks", "supervised", "images"},
+}
 RELEASED = {
     "demo": (26, "e781808c79"),
     "omniglot-quick": (10, "9d69678c11"),

@@ -45,12 +45,13 @@ def test_query_labels_cannot_reach_the_logits(method, inductive):
 
 
 @pytest.mark.parametrize("method", INDUCTIVE)
+@torch.no_grad()
 def test_only_an_inductive_answer_is_the_same_alone(method):
     learner, weights, task = learner_weights_and_task(method)
     alone = [logits_of(learner, weights, task._replace(queries=query[None]), True) for query in task.queries]
     assert_same(torch.cat(alone), logits_of(learner, weights, task, inductive=True))
     fewer = logits_of(learner, weights, task._replace(queries=task.queries[:3]))
-    assert not torch.allclose(fewer, logits_of(learner, weights, task)[:3])
+    assert torch.allclose(fewer, logits_of(learner, weights, task)[:3]) == learner.protocols_agree
 
 
 @every_method
@@ -81,7 +82,7 @@ def promises_independence(method):
 def test_independent_queries_is_true_to_its_word(method):
     learner, weights, task = learner_weights_and_task(method)
     support, queries = (
-        learner.features(weights, 0, images)[0]
+        learner._given(weights, images)
         for images in learner.backbone.prepare(weights, task.support, task.queries)
     )
     fitted = learner.fit(weights, support, task.support_targets)

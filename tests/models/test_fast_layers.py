@@ -56,7 +56,7 @@ def test_the_depthwise_loops_equal_torchs_convolution(height, width, side, strid
 def test_the_tuned_network_trains_as_timms_does():
     images, results = torch.rand(6, 3, 32, 32, generator=torch.Generator().manual_seed(0)).double(), []
     for fast_layers in (True, False):
-        backbone = Network(efficientnet().backbone, PHOTO_SHAPE, fast_layers)
+        backbone = Network(efficientnet().backbone, PHOTO_SHAPE, fast_layers, maps=False)
         weights = {name: value.double() for name, value in imagenet_weights().items()}
         parameters = [weights[name].requires_grad_() for name in backbone.trainable]
         output = backbone.features(weights, images, training=True)

@@ -117,7 +117,7 @@ def test_random_tasks_never_share_the_trials_table():
         finish(run, 92.5 if run.settings.dataset == "omniglot_56" else 99.0)
     tables = tables_of(study)
     assert [row[2] for row in texts(tables["trials"]) if row[2] != "–"] == ["99.00"]
-    assert [row[2] for row in texts(tables["accuracy"])] == ["92.5 ± 0.0"]
+    assert [row[2] for row in texts(tables["accuracy"])] == ["92.5 ± 0.0", "99.0 ± 0.0"]
 
 
 def test_an_unfinished_study_has_a_report(study):

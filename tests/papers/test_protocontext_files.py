@@ -21,7 +21,7 @@ def test_the_demo_makes_every_table_and_figure_and_marks_each():
     write_report(study)
 
     names = [f"table{number}{kind}" for number in range(1, 7) for kind in ("", "_comparison")]
-    names += ["table2_inductive", "audit", "claims", "paired"]
+    names += ["table2_inductive", "accuracy", "audit", "claims", "paired"]
     tables = {f"{name}.{suffix}" for name in names for suffix in ("csv", "md", "tex")}
     figures = [
         "accuracy_overview",
@@ -58,6 +58,6 @@ def test_figure3_prefers_the_papers_dataset_and_retraining_may_be_unfinished():
     )
     for run in study.runs[:-1]:
         finish(run)
-    figure3 = make_pictures(study, runs_of(study), report_of("protocontext"))[0]
+    figure3 = make_pictures(study, runs_of(study), report_of("protocontext"), {})[0]
     assert figure3.title == "Figure 3. Accuracy by inner steps on Tiered-ImageNet"
     assert "1 of 3 runs missing" in figure3.caption and "trained for each count" in figure3.caption

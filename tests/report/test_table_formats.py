@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -49,3 +51,20 @@ def test_a_wide_and_long_table_compiles_and_fits_alone_or_in_a_paper(document):
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout and "too large" not in done.stdout
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_numbers_each_table_once_and_can_refer_to_it():
+    for name, rows in (("table_a", 100), ("table_b", 1)):
+        table = replace(
+            table_of("text", rows=rows), name=name, title="Table 6, inductive. Title", study="my_1"
+        )
+        Path(f"{name}.tex").write_text(to_latex(table), encoding="utf-8")
+    assert "Table 6" not in Path("table_a.tex").read_text() and "Title, inductive" in to_latex(table)
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}"
+        r"\begin{document}\input{table_a}\input{table_b}\end{document}"
+    )
+    subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], capture_output=True, check=True)
+    labels = re.findall(r"newlabel\{(.+?)\}\{\{(\d+)\}", Path("paper.aux").read_text())
+    assert labels == [("tab:my-1-table-a", "1"), ("tab:my-1-table-b", "2")]

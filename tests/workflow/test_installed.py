@@ -83,3 +83,12 @@ def test_the_page_on_own_methods(project):
     assert accuracy.keys() == {"Prototypical Networks", "matching"} and min(accuracy.values()) > 70
     assert "matching perceptron on stripes" in scores
     assert len(Path(project.folder, "matching.py").read_text().splitlines()) < 40
+
+
+def test_the_page_on_comparing(project):
+    write_classes(project.folder / "plants", {f"plant {number}": 6 for number in range(10)})
+    _, table, _, scores = follow(project, "compare.md")
+    assert len(re.findall(r"^\| [A-Z].* \| nearest \| [+−]", table, re.M)) == 2 * 5
+    assert "plants, 10-way 2-shot" in table and "trained_on_glyphs on own_plants, 10-way 2-shot" in scores
+    assert len(project.models()) == 1 and project.jobs() == {}
+    assert len((project.folder / "params.yaml").read_text().splitlines()) < 20

@@ -50,7 +50,7 @@ def read(source: OwnImages, has_split: bool) -> Collection:
         part: [n for n, example in zip(names, examples, strict=True) if example[3] == part] for part in SPLITS
     }
     _refuse_shared_classes(lists, len(counts), source)
-    split = disjoint(lists, source.origin)
+    split = disjoint({"test": list(counts)} if source.test_only else lists, source.origin)
     return Collection(
         counts=counts,
         images=images(),
@@ -71,7 +71,7 @@ def _examples(source: OwnImages) -> Iterator[Example]:
         for image, label, *rest in own_code.load(source.code)(*filter(None, [source.path]), **source.options):
             group, split = (*rest, None, None)[:2]
             pixels = pixels_of(image, source.shape, source.drawings)  # now, so that only small ones are held
-            part = SPELLINGS[split] if split and not source.resplit else None
+            part = SPELLINGS[split] if split and not source.ignores_splits else None
             yield pixels, str(label), "" if group is None else str(group), part
 
 

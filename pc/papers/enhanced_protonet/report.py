@@ -10,7 +10,7 @@ from pc.study.plan import Study
 
 
 def tables(study: Study, runs: Runs) -> list[Compared]:
-    return tabulate_all(study, enhanced_layouts(runs), enhanced_reference)
+    return tabulate_all(study, enhanced_layouts(runs.scored_under("inductive")), enhanced_reference)
 
 
 REPORT = PaperReport(
