@@ -22,7 +22,7 @@ import torch
 
 from pc.config.layers import Layer, merge, nested
 from pc.config.own_code import files_of
-from pc.config.params import Device, Params, choose, load_params
+from pc.config.params import Device, Params, load_params
 from pc.config.settings import Settings
 from pc.config.transfer import tested_as, with_method
 from pc.data.checksums import file_checksum
@@ -39,7 +39,7 @@ from pc.runs.metrics import MetricsRow, metrics_rows
 from pc.runs.scores import EvaluationSpec
 from pc.study.labels import label, transfer_label
 from pc.training.run import train_run
-from pc.util.errors import UserError, unknown, validating
+from pc.util.errors import UserError, choose, unknown, validating
 from pc.util.paths import PACKAGE
 from pc.util.progress import console
 

@@ -133,10 +133,11 @@ class Project:
             return 0
 
 
-def follow(project, page):
+def follow(project, page, without=""):
     """Save the blocks that start with a file's name, and run the shell's and the other Python ones."""
-    outputs = []
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
+    outputs, text = [], (ROOT / "docs" / page).read_text()
+    assert without in text
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text.replace(without, ""), re.S):
         if named := re.match(r"# (\S+\.\w+)(, further down)?\n", block):
             (project.folder / named[1]).parent.mkdir(exist_ok=True)
             with (project.folder / named[1]).open("a" if named[2] else "w") as file:

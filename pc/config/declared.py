@@ -26,6 +26,7 @@ class DeclaredMethod(BaseModel):
     title: str  # in tables
     version: int
     options: dict[str, bool | int | float | str] = {}  # with their defaults
+    positive: list[str] = []  # the options that cannot be 0
     settings: Layer = {}
 
     def layer(self, name: str) -> Layer:

@@ -16,6 +16,7 @@ from pc.config.declared import (
     paper_folders,
 )
 from pc.config.layers import Layer, flatten, merge, read_layer
+from pc.config.options import checked_options
 from pc.config.own_code import hash_of
 from pc.config.section import Section, typed
 from pc.config.settings import (
@@ -32,8 +33,8 @@ from pc.config.settings import (
 )
 from pc.config.shipped import shipped_settings
 from pc.config.transfer import PRETRAIN, tested_as
-from pc.config.values import Expected, Spelled
-from pc.util.errors import UserError, describe, unknown
+from pc.config.values import Spelled
+from pc.util.errors import UserError, choose, describe, unknown
 
 
 def _name_with(signs: str) -> AfterValidator:
@@ -264,7 +265,7 @@ def _without_unused(settings: Settings) -> Layer:
     """What a method cannot use must not rename its runs, so it is taken out or given a fixed value."""
     values: Layer = settings.model_dump()
     if settings.head.built_in:
-        values["head"]["options"] = _checked_options(settings.head.built_in, settings.head.options)
+        values["head"]["options"] = checked_options(settings.head.built_in, settings.head.options)
     if settings.head.built_in and not settings.inner:  # these are for Prototypical Networks and linear heads
         values["head"] |= {"distance": "euclidean", "scale": 1.0, "xavier": True, "gradient": False}
     if not settings.backbone.built_in:
@@ -280,18 +281,6 @@ def _without_unused(settings: Settings) -> Layer:
     if values["attention"] and not values["attention"]["loss"]:
         values["attention"]["loss_from"] = 0.2
     return values
-
-
-def _checked_options(method: str, options: Mapping[str, object]) -> Layer:
-    """Give each option its default's type, so that 10 and 10.0 name one run."""
-    checked = dict(choose(declared_methods(), method, "method").options)
-    for name, value in options.items():
-        kind = type(choose(checked, name, f"option of {method}"))
-        try:
-            checked[name] = kind(Expected.of(kind).convert(value))
-        except ValueError as error:
-            raise UserError(f"Bad settings for {method}: head.options.{name}: {error}") from error
-    return checked
 
 
 def load_params(
@@ -326,9 +315,3 @@ def load_params(
                 f"{unknown('dataset', name, shipped['datasets'])} One of your own needs a `source`."
             )
     return params
-
-
-def choose[T](named: Mapping[str, T], name: str, kind: str) -> T:
-    if name not in named:
-        raise UserError(unknown(kind, name, named))
-    return named[name]

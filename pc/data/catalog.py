@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from pc.config.params import DataOptions, OwnImages, Params, choose
+from pc.config.params import DataOptions, OwnImages, Params
 from pc.data.adoption import key_to_use
 from pc.data.datasets import DATASETS
 from pc.data.paths import OWN_SPLIT, is_clutter
 from pc.data.schema import Dataset, Layout
 from pc.data.source import Source
-from pc.util.errors import UserError
+from pc.util.errors import UserError, choose
 from pc.util.paths import at_home
 
 

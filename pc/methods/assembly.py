@@ -5,7 +5,6 @@ from functools import cache
 import torch
 
 from pc.config.declared import declared_methods
-from pc.config.params import choose
 from pc.config.settings import Settings
 from pc.data.collection import Split
 from pc.data.episodes import Episodes, episodes_of
@@ -17,7 +16,7 @@ from pc.methods.own_module import OwnModule
 from pc.methods.protonet import PrototypicalNetwork
 from pc.models.kernels import PLAIN, Kernels, Weights
 from pc.models.network import Shape
-from pc.util.errors import UserError
+from pc.util.errors import UserError, choose
 from pc.util.plugins import class_in
 
 

@@ -14,6 +14,7 @@ from pc.models.kernels import Weights
 TITLE = "BD-CSPN"
 VERSION = 1
 OPTIONS = {"surest": 8, "scale": 10.0}  # how many queries a class takes in; the paper's Z and epsilon
+POSITIVE = ["surest", "scale"]
 SETTINGS = {"train": {"supervised": True}, "head": {"transductive": True}}
 
 
@@ -42,7 +43,7 @@ def rectified(support: Tensor, targets: Tensor, queries: Tensor, surest: int, sc
     of_support, of_queries = cosines(plain, support), cosines(plain, queries)
     taken = of_queries.masked_fill(of_queries < of_queries.amax(0), -torch.inf)
     if surest < len(queries):
-        taken = taken.masked_fill(taken < taken.topk(max(surest, 1)).values[:, -1:], -torch.inf)
+        taken = taken.masked_fill(taken < taken.topk(surest).values[:, -1:], -torch.inf)
     members = torch.cat([of_support.masked_fill(targets.T == 0, -torch.inf), taken], 1)
     from_support, from_queries = (scale * members).softmax(1).split([len(support), len(queries)], 1)
     return from_support @ support + from_queries @ queries

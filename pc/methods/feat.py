@@ -19,6 +19,7 @@ from pc.models.kernels import Weights
 TITLE = "FEAT"
 VERSION = 1
 OPTIONS = {"temperature": 16.0, "contrast": 0.1}  # the weight of the further loss
+POSITIVE = ["temperature"]
 
 _LAYERS = ("query", "key", "value", "output")
 

@@ -15,6 +15,7 @@ from pc.models.kernels import Weights
 TITLE = "Baseline++"
 VERSION = 1
 OPTIONS = {"steps": 100, "rate": 0.0001, "scale": 10.0}
+POSITIVE = ["scale"]
 SETTINGS = {"train": {"supervised": True}}
 
 

@@ -16,6 +16,7 @@ from pc.models.kernels import Weights
 TITLE = "FRN"
 VERSION = 1
 OPTIONS = {"scale": 10.0, "orthogonality": 0.03}  # the weight of the further loss
+POSITIVE = ["scale"]
 SETTINGS = {"head": {"maps": True}}
 
 

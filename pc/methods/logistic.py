@@ -15,6 +15,7 @@ from pc.models.kernels import Weights
 TITLE = "Logistic regression"
 VERSION = 1
 OPTIONS = {"C": 1.0, "steps": 50}
+POSITIVE = ["C"]
 SETTINGS = {"train": {"supervised": True}}
 
 

@@ -15,6 +15,7 @@ from pc.models.kernels import Weights
 TITLE = "Matching Networks"
 VERSION = 1
 OPTIONS = {"scale": 10.0, "reads": 0}  # how often a query's LSTM reads the support set
+POSITIVE = ["scale"]
 
 
 class MatchingNetwork(MetricLearner):

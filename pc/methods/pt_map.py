@@ -15,6 +15,7 @@ from pc.models.kernels import Weights
 TITLE = "PT-MAP"
 VERSION = 1
 OPTIONS = {"power": 0.5, "sharpness": 10.0, "rate": 0.2, "steps": 20}  # beta, lambda and alpha
+POSITIVE = ["power", "sharpness"]
 SETTINGS = {"train": {"supervised": True}, "head": {"transductive": True}}
 
 _SINKHORN_ROUNDS = 20  # at each step, going on from the last step's

@@ -20,6 +20,7 @@ from pc.models.kernels import Weights, convolve
 TITLE = "Relation Network"
 VERSION = 1
 OPTIONS = {"filters": 64, "hidden": 8}
+POSITIVE = ["filters", "hidden"]
 SETTINGS = {"head": {"maps": True}}
 
 _FIRST_BIAS = -2.0  # most pairs differ in class

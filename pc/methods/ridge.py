@@ -14,6 +14,7 @@ from pc.models.kernels import Weights
 TITLE = "Ridge regression (R2-D2)"
 VERSION = 1
 OPTIONS = {"penalty": 50.0, "scale": 10.0}  # where they start
+POSITIVE = ["penalty", "scale"]
 
 
 class RidgeRegression(MetricLearner):

@@ -14,6 +14,7 @@ from pc.models.kernels import Weights
 TITLE = "SimpleShot"
 VERSION = 1
 OPTIONS = {"scale": 10.0}  # of the logits; it changes no label
+POSITIVE = ["scale"]
 SETTINGS = {"train": {"supervised": True}}
 
 

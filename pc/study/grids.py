@@ -6,11 +6,11 @@ from math import prod
 from typing import NamedTuple
 
 from pc.config.layers import Layer, flatten, nested
-from pc.config.params import Grid, Params, Report, StudySettings, Tests, choose
+from pc.config.params import Grid, Params, Report, StudySettings, Tests
 from pc.config.settings import Settings
 from pc.config.transfer import tested_as, with_method
 from pc.study.labels import label, transfer_label
-from pc.util.errors import UserError
+from pc.util.errors import UserError, choose
 
 MAX_RUNS = 100_000
 

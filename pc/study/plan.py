@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pc.config.declared import GENERAL_REPORTS, DeclaredPaper, declared_measurements, declared_paper
 from pc.config.own_code import hash_of
-from pc.config.params import Params, Report, StudySettings, choose
+from pc.config.params import Params, Report, StudySettings
 from pc.config.settings import Protocol, Settings
 from pc.data.collection import SPLITS
 from pc.data.datasets import DATASETS
@@ -16,7 +16,7 @@ from pc.runs.scores import EvaluationSpec
 from pc.runs.versions import data_versions, raised, training_versions
 from pc.study.grids import Request, requests
 from pc.study.labels import TRANSFER_WORDS
-from pc.util.errors import UserError
+from pc.util.errors import UserError, choose
 from pc.util.hashing import digest
 
 RESULTS, FIGURES = Path("results"), Path("figures")

@@ -34,6 +34,8 @@ def run_seconds(
     order = 3 if settings.second_order else 1
     tasks = train.tasks * settings.training_task.ways / settings.task.ways
     training = train.iterations * tasks * (support * max(settings.steps, 1) * order + queries * answered)
+    if train.supervised:
+        training = train.iterations * train.tasks * train.images
     validations = max(1, math.ceil(train.iterations / train.val_every))
     validation = validations * train.val_episodes * (inner + queries * _FORWARD_SHARE)
     answers = len(spec.steps) * (support + 2 * queries) * _FORWARD_SHARE
@@ -73,7 +75,13 @@ def _stand_in(settings: Settings) -> Settings:
             "augment": AugmentSettings(),
             "backbone": settings.backbone.model_copy(update={"tune": "all"}),
             "train": settings.train.model_copy(
-                update={"iterations": 100, "start_from": None, "ways": None, "hard_tasks": 0}
+                update={
+                    "iterations": 100,
+                    "start_from": None,
+                    "ways": None,
+                    "hard_tasks": 0,
+                    "supervised": False,
+                }
             ),
             "attention": None,
             "inner": None,

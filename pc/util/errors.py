@@ -1,7 +1,7 @@
 """The ways in which a command ends early without a traceback."""
 
 import reprlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -68,3 +68,9 @@ class Stopped(BaseException):
 
     def __init__(self, signal: int) -> None:
         self.signal = signal
+
+
+def choose[T](named: Mapping[str, T], name: str, kind: str) -> T:
+    if name not in named:
+        raise UserError(unknown(kind, name, named))
+    return named[name]

@@ -139,6 +139,8 @@ def test_a_users_method_replaces_the_built_in_one_of_its_name_and_is_told_apart(
         ({"ways": [5], "set": {"task": {"ways": 3}}}, {}, "not from both"),
         ({"methods": ["maml"], "test": {"ways": [5]}}, {}, "exactly 20 classes"),
         ({"test": {"methods": ["anil"]}}, {}, "needs training of its own"),
+        ({"methods": ["ridge"], "sweep": {"head.options.penalty": [1, 0]}}, {}, "above 0"),
+        ({"methods": ["tim"], "sweep": {"head.options.steps": [-1]}}, {}, "from 0 up to 100,000"),
         ({}, {"baseline": "tim"}, "baseline"),
         ({"sweep": {"train.iterations": [*range(400)], "train.tasks": [*range(400)]}}, {}, "at most"),
     ],
