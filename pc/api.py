@@ -158,7 +158,7 @@ def evaluate(
         raise UserError(
             f"{run} has no {evaluation.not_finite[0]}: its logits are not finite. Take fewer steps."
         )
-    options = (*record.options, *transfer_label(trained, settings))
+    options = (*record.options, *transfer_label(params, trained, settings))
     if spec.views != settings.backbone.views:
         options = (
             *(each for each in options if not each.startswith("backbone.views=")),

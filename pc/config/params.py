@@ -32,7 +32,6 @@ from pc.config.settings import (
     Side,
 )
 from pc.config.shipped import shipped_settings
-from pc.config.transfer import PRETRAIN, tested_as
 from pc.config.values import Spelled
 from pc.util.errors import UserError, choose, describe, unknown
 
@@ -230,11 +229,6 @@ class Params(Section):
             return Settings.model_validate(dict(_without_unused(run), own_code=own_code))
         except ValidationError as error:
             raise UserError(f"Bad settings for {method} on {dataset or name}: {describe(error)}") from error
-
-    def shared_pretraining(self, asked: Settings, ways: int) -> Settings:
-        """Give the run that a method with train.supervised starts from. It validates `ways`-way 1-shot."""
-        task = asked.task.model_copy(update={"ways": ways, "shots": 1})
-        return tested_as(asked, task=task, method=PRETRAIN, head=self.settings(None, PRETRAIN).head)
 
     def source(self, dataset: str) -> OwnImages | None:
         """Give the dataset's `source`, or None if it ships with pc."""

@@ -258,6 +258,8 @@ class Settings(Section):
             raise ValueError(f"train.ways × (shots + queries) is over the limit of {MAX_TASK_IMAGES} images")
         if self.train.supervised and (self.inner or self.attention or self.head.start != "prototypes"):
             raise ValueError("train.supervised is for methods with no inner loop or attention")
+        if self.train.supervised and self.head.distance == "kl":
+            raise ValueError("train.supervised learns no variances, so it takes no kl distance")
         if self.train.supervised and (self.train.hard_tasks or self.train.ways):
             raise ValueError("train.supervised draws no tasks, so it takes no train.ways or train.hard_tasks")
         if self.train.hard_tasks and not self.embeds_once:

@@ -40,4 +40,11 @@ def with_method(trained: Settings, other: Settings) -> Settings:
         return trained
     if other.inner or other.attention or other.head.start != "prototypes":
         raise UserError(f"{other.method} needs training of its own, so it cannot use another run's backbone.")
+    if other.head.distance == "kl":
+        raise UserError(f"{other.method} needs variances, which only its own training gives.")
+    if trained.adapts_backbone and not trained.backbone.conv4:
+        raise UserError(
+            f"{trained.method} adapts its {trained.backbone.name} to each task, and learns no statistics for "
+            f"batch norm. So {other.method} cannot use that backbone."
+        )
     return tested_as(trained, method=other.method, head=other.head)

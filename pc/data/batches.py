@@ -19,7 +19,8 @@ class Batches:
         members = [member for member in manifest.classes if member.split == "train"]
         if len(members) < 2:
             raise UserError(
-                f"{settings.dataset} has {len(members)} training classes, and train.supervised needs two."
+                f"{settings.dataset} has {len(members)} training classes, and train.supervised needs two. "
+                "To use a frozen backbone with none, set train.supervised to false."
             )
         self.settings = settings
         self.rows = np.concatenate([np.arange(each.start, each.start + each.count) for each in members])

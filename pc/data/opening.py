@@ -115,7 +115,14 @@ def _other_data(params: Params, record: RunRecord, dataset: str | PathLike[str])
         "drawings": data.drawings,
     }
     name, known = with_dataset(params, dataset, alike | {"test_only": True})
-    return f"other_{name}" if name == record.settings.dataset else name, open_dataset(known, name)
+    try:
+        return f"other_{name}" if name == record.settings.dataset else name, open_dataset(known, name)
+    except UserError as error:
+        if "source." not in str(error):
+            raise
+        raise UserError(
+            f"{error}\nFor that, name the dataset in params.yaml, with `test_only: true` in its `source`."
+        ) from error
 
 
 def _fitted_task(task: TaskSettings, classes: Sequence[ImageClass], stated: Layer) -> Layer:

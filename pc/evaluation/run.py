@@ -8,6 +8,7 @@ from pc.config.settings import Settings
 from pc.data.collection import Split
 from pc.data.conversion import converted
 from pc.data.store import Store
+from pc.evaluation.overlap import refuse_trained_classes
 from pc.evaluation.scoring import evaluate
 from pc.execution.devices import make_executor
 from pc.methods.assembly import initial_weights, untrained_head
@@ -29,8 +30,8 @@ def evaluate_run(
         splits: set[Split] = {spec.split}
         splits |= {"val"} if spec.measures("validation") else set()
         splits |= {"test"} if spec.measures("final") else set()
-        _refuse_trained_classes(folder, record, store, spec.dataset, splits)
         store = converted(store, record.data, settings.backbone, splits)
+        refuse_trained_classes(folder, record, store, spec.dataset, splits)
     elif data.digest != record.data.digest:
         raise UserError(
             f"{folder} was trained on another copy of {settings.dataset} ({record.data.note}) than the one "
@@ -57,16 +58,6 @@ def load_members(folder: Path, device: torch.device, tested: Settings | None = N
     if tested is None or tested.head == record.settings.head:
         return members
     head = {name: value.to(device) for name, value in untrained_head(tested, record.data.shape).items()}
+    if initial_weights(tested, record.data.shape).keys() - shapes.keys() - head.keys():
+        raise UserError(f"{folder} has no backbone that {tested.method} could use.")
     return [weights | head for weights in members]
-
-
-def _refuse_trained_classes(
-    folder: Path, record: RunRecord, store: Store, dataset: str, splits: set[Split]
-) -> None:
-    trained = {name.casefold() for name in record.trained_classes}
-    tested = [each.name for each in store.manifest.classes if each.split in splits]
-    if seen := [name for name in tested if name.casefold() in trained]:
-        raise UserError(
-            f"{folder} was trained on {len(seen)} of the {len(tested)} test classes of {dataset}, "
-            f"such as '{seen[0]}'. If these are other classes, give them other names."
-        )

@@ -26,9 +26,9 @@ class FeatureTable:
     def __init__(self, images: np.ndarray, embedder: Embedder, on_disk: bool) -> None:
         self.images = images
         self.embedder = embedder
-        self.folder = (
-            feature_cache.folder_for(embedder.settings.backbone.name, embedder.key) if on_disk else None
-        )
+        backbone = embedder.settings.backbone
+        owner = backbone.name if backbone.tune == "none" else feature_cache.OF_A_RUN
+        self.folder = feature_cache.folder_for(owner, embedder.key) if on_disk else None
         self._features = np.empty(0, np.float32)  # (slot, view, feature), with room to grow
         self._slots: dict[bytes, int] = {}  # by an image's hash
         self._slot_of_row = np.full(len(images), -1)

@@ -27,8 +27,9 @@ class Hausdorff(MetricLearner):
 
     @property
     def backbone(self) -> Backbone:
-        if not self.settings.backbone.conv4 or self.settings.head.projection:
-            raise UserError("hausdorff compares pixels, so it takes no backbone and no projection.")
+        settings = self.settings
+        if not settings.backbone.conv4 or settings.head.projection or settings.train.supervised:
+            raise UserError("hausdorff compares pixels, so it takes no backbone, projection or pretraining.")
         return Ink(self.shape)
 
     def head_weights(self, generator: torch.Generator) -> Weights:

@@ -102,7 +102,13 @@ class Classifier:
     def _probabilities(self, pixels: list[np.ndarray]) -> Iterable[Tensor]:
         if not pixels:
             return []
-        size = len(pixels) if self.model.settings.head.transductive else BATCH
+        settings = self.model.settings
+        if settings.head.transductive and len(pixels) < len(self.classes):
+            raise UserError(
+                f"{settings.method} learns from the images that it labels, so it needs at least as many as "
+                f"there are classes: {len(self.classes)}. For fewer, use a method such as logistic."
+            )
+        size = len(pixels) if settings.head.transductive else BATCH
         padded = torch.arange(size).clamp(max=len(pixels) - 1)
         batch = [inputs[padded] for inputs in self.model.inputs(pixels)]
         return self.model.logits(self._states, batch).softmax(1)

@@ -12,6 +12,7 @@ from pc.runs.versions import TRAINING, raised
 from pc.util.hashing import digest
 
 CACHE = SCRATCH / "features"
+OF_A_RUN = "pretrained-run"  # in place of a backbone's name
 _FOLDER = re.compile(r"(?P<backbone>[\w-]+?)(-(?P<code>[0-9a-f]{10}))?-[0-9a-f]{10}")
 _FILE = re.compile(r"[0-9a-f]{32}\.safetensors")
 
@@ -26,6 +27,8 @@ def unused(backbones: Collection[str]) -> Iterator[tuple[Path, str]]:
         name = _FOLDER.fullmatch(folder.name)
         if name and name["code"] != _code():
             yield folder, "made by other versions of pc, torch or timm"
+        elif name and name["backbone"] == OF_A_RUN:
+            yield folder, "a pretrained run's, which any further test makes again"
         elif name and name["backbone"] not in backbones:
             yield folder, "no study has its backbone"
 

@@ -61,7 +61,9 @@ class EvaluationSpec(Section):
 
     def testing(self, trained: Settings, tested: Settings) -> Self:
         """Give the spec that tests a run of the `trained` settings as if it had the `tested` ones."""
-        differing = (name for name in _CHANGEABLE if getattr(trained, name) != getattr(tested, name))
+        differing = {name for name in _CHANGEABLE if getattr(trained, name) != getattr(tested, name)}
+        if "method" in differing:  # a new head, even an equal one, takes the inner loop out
+            differing.add("head")
         return self.model_copy(update={name: getattr(tested, name) for name in differing})
 
     def applied_to(self, trained: Settings) -> Settings:

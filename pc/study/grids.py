@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pc.config.layers import Layer, flatten, nested
 from pc.config.params import Grid, Params, Report, StudySettings, Tests
 from pc.config.settings import Settings
-from pc.config.transfer import tested_as, with_method
+from pc.config.transfer import PRETRAIN, tested_as, with_method
 from pc.study.labels import label, transfer_label
 from pc.util.errors import UserError, choose
 
@@ -34,7 +34,7 @@ def requests(params: Params, study: StudySettings) -> list[Request]:
             f"A study has runs that differ in {', '.join(sorted(unlabelled))} but have the same label. "
             "Name the difference under `variants:` in params.yaml."
         )
-    return found
+    return _sharing_pretraining(params, found)
 
 
 def _of_grid(params: Params, study: StudySettings, grid: Grid) -> Iterator[Request]:
@@ -46,6 +46,11 @@ def _of_grid(params: Params, study: StudySettings, grid: Grid) -> Iterator[Reque
         raise UserError("A study takes its shots from its `shots:` list, not from task.shots.")
     if "task.ways" in stated_keys and all_ways:
         raise UserError("A grid takes its ways from a `ways:` list or from task.ways, not from both.")
+    if grid.test.methods and any(key.startswith("head.options") for key in (*stated_keys, *grid.sweep)):
+        raise UserError(
+            "In a grid with test.methods, head.options could be either method's. "
+            "Give them to the method itself, under `methods:` in params.yaml."
+        )
     seeds = grid.seeds or study.seeds
     stated_ways = [{"ways": ways} for ways in all_ways] or [{}]
     tasks = [{"task": ways | {"shots": shots}} for ways in stated_ways for shots in grid.shots or study.shots]
@@ -56,32 +61,55 @@ def _of_grid(params: Params, study: StudySettings, grid: Grid) -> Iterator[Reque
 
     stated = frozenset(key for key, _ in flatten(grid.set))
     sweep = [nested(dict(zip(grid.sweep, values, strict=True))) for values in product(*grid.sweep.values())]
-    for (dataset, task, method, backbone, variant), candidate in product(product(*axes), sweep):
-        layers = (study.set, grid.set, backbone, variants[variant], candidate)
-        asked = params.settings(dataset, method, *layers, task)
-        swept = _swept(asked, grid)
-        options = (*label(params, asked, [variant] if variant in params.variants else []), *swept)
-        wanted = [(asked, frozenset(grid.reports))]
-        if study.retrain and "steps" in grid.reports and asked.inner:
-            for steps in range(1, asked.test.max_steps + 1):
-                retrained = params.settings(dataset, method, *layers, task, {"inner": {"steps": steps}})
-                wanted.append((retrained, frozenset({"steps"})))
-        for each, reports in wanted:
-            trained = each
-            if each.train.supervised:
-                usual_ways = params.settings(dataset, method, *layers).task.ways
-                trained = params.shared_pretraining(each, min([usual_ways, *all_ways]))
-            for tested, seed in product(_tests(params, each, grid.test, layers), seeds):
-                whole_label = tuple(dict.fromkeys([*options, *transfer_label(each, tested)]))
-                yield Request(
-                    tested.with_seed(seed), trained.with_seed(seed), whole_label, swept, reports, stated
-                )
+    for dataset, task, method, backbone, variant in product(*axes):
+        named = [variant] if variant in params.variants else []
+        stacks = [(study.set, grid.set, backbone, variants[variant], candidate) for candidate in sweep]
+        candidates = [params.settings(dataset, method, *layers, task) for layers in stacks]
+        labels = [(*label(params, each, named), *_swept(each, grid)) for each in candidates]
+        for layers, asked, options in zip(stacks, candidates, labels, strict=True):
+            shared = [word for word in options if all(word in other for other in labels)]
+            swept = tuple(dict.fromkeys(word for word in options if word not in shared))
+            wanted = [(asked, frozenset(grid.reports))]
+            if study.retrain and "steps" in grid.reports and asked.inner:
+                for steps in range(1, asked.test.max_steps + 1):
+                    retrained = params.settings(dataset, method, *layers, task, {"inner": {"steps": steps}})
+                    wanted.append((retrained, frozenset({"steps"})))
+            for trained, reports in wanted:
+                for tested in _tests(params, trained, grid.test, layers):
+                    words = tuple(dict.fromkeys([*options, *transfer_label(params, trained, tested)]))
+                    for seed in seeds:
+                        yield Request(
+                            tested.with_seed(seed), trained.with_seed(seed), words, swept, reports, stated
+                        )
 
 
 def _swept(settings: Settings, grid: Grid) -> tuple[str, ...]:
     """A key of a part that the method lacks is left out, so that method runs once."""
     actual = dict(flatten(settings.model_dump())) if grid.sweep else {}
     return tuple(f"{key}={actual[key]}" for key in grid.sweep if key in actual)
+
+
+def _sharing_pretraining(params: Params, found: list[Request]) -> list[Request]:
+    """Put the one `pretrain` run in place of each supervised method's own.
+
+    It validates at 1 shot, and at the dataset's own ways or any fewer that the study asks for.
+    """
+    ways: dict[str, int] = {}
+    for asked in (request.trained for request in found if request.trained.train.supervised):
+        usual = ways.get(asked.dataset) or params.settings(asked.dataset, PRETRAIN).task.ways
+        ways[asked.dataset] = min(usual, asked.task.ways)
+    head = params.settings(None, PRETRAIN).head if ways else None
+
+    def pretraining(asked: Settings) -> Settings:
+        task = asked.task.model_copy(update={"ways": ways[asked.dataset], "shots": 1})
+        return tested_as(asked, task=task, method=PRETRAIN, head=head)
+
+    return [
+        request._replace(trained=pretraining(request.trained))
+        if request.trained.train.supervised
+        else request
+        for request in found
+    ]
 
 
 def _tests(params: Params, asked: Settings, tests: Tests, layers: Sequence[Layer]) -> Iterator[Settings]:

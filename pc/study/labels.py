@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pc.config.layers import flatten
 from pc.config.params import Params
 from pc.config.settings import CONV4, Settings
+from pc.config.transfer import PRETRAIN
 from pc.util.errors import UserError
 
 # What tells two models apart, unlike the length of their training.
@@ -54,13 +55,14 @@ def label(params: Params, settings: Settings, variants: Sequence[str] = ()) -> t
     return (*named, *others) if backbone == usual_backbone else (backbone, *named, *others)
 
 
-def transfer_label(trained: Settings, tested: Settings) -> list[str]:
+def transfer_label(params: Params, trained: Settings, tested: Settings) -> list[str]:
     """Say what a run was trained as, where it is tested as something else."""
     words = []
     if tested.dataset != trained.dataset:
         words.append(f"trained_on_{trained.dataset}")
     if trained.train.supervised:  # which knows no task and no method
-        return words
+        expected = tested.method == trained.method or params.settings(None, tested.method).train.supervised
+        return words if expected else [*words, f"backbone_of_{PRETRAIN}"]
     ways, shots = trained.task.ways, trained.task.shots
     if (tested.task.ways, tested.task.shots) != (ways, shots):
         words.append(f"trained_{ways}way_{shots}shot")

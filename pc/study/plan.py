@@ -103,7 +103,7 @@ def plan(params: Params, name: str | None = None) -> Study:
         wanted.update(request.reports & {"steps"}, ["validation"] if request.swept else [])
     if study.baseline:
         choose({each.settings.method: each for each in labelled}, study.baseline, f"baseline for {name}")
-    _refuse_missing_validation(name, study, labelled)
+    _refuse_missing_validation(params, name, labelled)
 
     datasets = {settings.dataset for pair in measured for settings in pair}
     data = {dataset: _data_identity(params, dataset) for dataset in datasets}
@@ -136,12 +136,12 @@ def changed_code(tested: Settings) -> tuple[object, ...]:
     return raised(training_versions(tested)), tested.own_code
 
 
-def _refuse_missing_validation(name: str, study: StudySettings, asked: Iterable[Request]) -> None:
-    for request in asked:
-        dataset = request.settings.dataset
-        lacks = dataset in DATASETS and not DATASETS[dataset].classes[SPLITS.index("val")]
-        if lacks and (study.split == "val" or request.swept):
-            need = "a sweep" if request.swept else "`split: val`"
+def _refuse_missing_validation(params: Params, name: str, asked: Iterable[Request]) -> None:
+    on_validation = params.studies[name].split == "val"
+    for dataset in sorted({each.settings.dataset for each in asked if on_validation or each.swept}):
+        own = params.source(dataset)
+        if own.test_only if own else not DATASETS[dataset].classes[SPLITS.index("val")]:
+            need = "`split: val`" if on_validation else "a sweep"
             raise UserError(f"{name} has {need}, but {dataset} has no validation classes.")
 
 

@@ -11,6 +11,7 @@ from PIL import Image
 from samples import CPU, PARAMS, noise_store, small
 
 import pc
+from pc.config.transfer import with_method
 from pc.data.conversion import converted
 from pc.data.noise import random_store
 from pc.evaluation.run import evaluate_run
@@ -49,7 +50,8 @@ def test_a_method_on_a_pretrained_run_scores_as_its_own_run_does(method):
     rows = pc.evaluate("pretrain", method=method, ways=7, shots=2)
     assert scores(rows) == scores(pc.evaluate(f"own-{method}"))
     assert len(rows) == (1 if method == "laplacian_shot" else 2)
-    assert {(row.method, row.variant, row.ways) for row in rows} == {(method, "backbone.filters=6", 7)}
+    label = "backbone.filters=6" + ("+backbone_of_pretrain" if method == "ridge" else "")
+    assert {(row.method, row.variant, row.ways) for row in rows} == {(method, label, 7)}
 
 
 def test_many_tasks_at_once_score_as_the_loop_does(monkeypatch):
@@ -80,6 +82,10 @@ def test_classes_that_it_trained_on_are_refused():
     shutil.copytree("photos", "overlapping")
     Path("overlapping/kind 0").rename(Path("overlapping", trained[0].upper()))
     with pytest.raises(pc.UserError, match="was trained on 1 of the 3 test classes of own_overlapping"):
+        pc.evaluate("of-birds", dataset="overlapping")
+    shutil.rmtree(Path("overlapping", trained[0].upper()))
+    shutil.copytree(Path("birds", trained[0]), "overlapping/renamed")
+    with pytest.raises(pc.UserError, match="was trained on the images of 'renamed'"):
         pc.evaluate("of-birds", dataset="overlapping")
 
 
@@ -139,3 +145,19 @@ def test_a_transductive_method_labels_all_the_images_together():
     shares = torch.tensor([[*each.probabilities.values()] for each in found]).mean(0)
     torch.testing.assert_close(shares, torch.full((3,), 1 / 3), atol=0.02, rtol=0)
     assert classifier.leave_one_out() is None
+    with pytest.raises(pc.UserError, match="at least as many as there are classes: 3"):
+        next(classifier.predict(picture(0, 10)))
+
+
+def test_another_method_takes_the_inner_loop_out_even_if_its_head_is_the_same():
+    trained = small("protomaml", "head={xavier: false, gradient: true}")
+    spec = EvaluationSpec(episodes=2, steps=(0,)).testing(trained, with_method(trained, small("protonet")))
+    assert spec.applied_to(trained).inner is None
+
+
+def test_a_backbone_that_another_method_would_misread_is_refused():
+    with pytest.raises(pc.UserError, match="learns no statistics"):
+        with_method(small("maml", "backbone.name=resnet"), small("protonet"))
+    pc.train("glyphs", "hausdorff", "pixels", settings={"train.val_episodes": 0})
+    with pytest.raises(pc.UserError, match="has no backbone that simpleshot could use"):
+        pc.evaluate("pixels", method="simpleshot")

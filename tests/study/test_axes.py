@@ -28,6 +28,21 @@ def test_methods_with_no_training_share_one_run_at_any_ways_and_shots():
     assert all(run.test_spec.applied_to(run.trained) == run.settings for run in study.runs)
 
 
+def test_grids_with_other_ways_share_it_too():
+    study = plan_study(
+        {"few": {"methods": ["logistic"], "ways": [3, 20]}, "usual": {"methods": FREE}}, seeds=[0]
+    )
+    assert len(study.runs) == 4 and {run.trained.task.ways for run in study.runs} == {3}
+
+
+def test_a_sweep_over_backbones_has_one_winner():
+    grid = {"methods": ["protonet"], "sweep": {"backbone.name": ["conv4", "resnet"]}}
+    study = plan_study({"main": grid}, seeds=[0], paper=None)
+    for run, on_val in zip(study.runs, (60, 70), strict=True):
+        finish(run, on_val=on_val)
+    assert [row[2] for row in texts(tables_of(study)["sweep"])] == ["", "chosen"]
+
+
 def test_an_episodic_method_can_start_from_the_shared_run():
     start = {
         "train": {"start_from": "mini_imagenet", "start_method": "pretrain"},
@@ -135,12 +150,22 @@ def test_a_users_method_replaces_the_built_in_one_of_its_name_and_is_told_apart(
         ({"sweep": {"train.rate": 0.1}}, {}, "needs a list"),
         ({"sweep": {"task.queries": [1, 2]}}, {}, "validation cannot choose"),
         ({"sweep": {"train.rat": [1]}}, {}, "rate"),
-        ({"sweep": {"train.rate": [1]}, "datasets": ["omniglot_minimal1"]}, {}, "no validation classes"),
+        ({"sweep": {"train.rate": [1, 2]}, "datasets": ["omniglot_minimal1"]}, {}, "no validation classes"),
         ({"ways": [5], "set": {"task": {"ways": 3}}}, {}, "not from both"),
         ({"methods": ["maml"], "test": {"ways": [5]}}, {}, "exactly 20 classes"),
         ({"test": {"methods": ["anil"]}}, {}, "needs training of its own"),
         ({"methods": ["ridge"], "sweep": {"head.options.penalty": [1, 0]}}, {}, "above 0"),
         ({"methods": ["tim"], "sweep": {"head.options.steps": [-1]}}, {}, "from 0 up to 100,000"),
+        (
+            {"sweep": {"head.options.alpha": [2, 7]}, "test": {"methods": ["alpha_tim"]}},
+            {},
+            "either method's",
+        ),
+        (
+            {"variants": ["pretrained"], "set": {"head": {"distance": "kl", "projection": 8}}},
+            {},
+            "no variances",
+        ),
         ({}, {"baseline": "tim"}, "baseline"),
         ({"sweep": {"train.iterations": [*range(400)], "train.tasks": [*range(400)]}}, {}, "at most"),
     ],
