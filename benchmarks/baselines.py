@@ -49,7 +49,7 @@ ROWS = [
     ("finetune", "{steps: 200}"),
     ("bd_cspn", "{surest: 75, scale: 1}"),
     ("laplacian_shot", "{}"),
-    ("tim", "{steps: 50}"),
+    ("tim", "{steps: 50, rate: 0.0001}"),
     ("pt_map", "{steps: 10}"),
     ("transductive_finetune", "{}"),
 ]

@@ -10,7 +10,7 @@ from pc.util.errors import UserError
 
 TITLE = "α-TIM"
 VERSION = 1
-OPTIONS = {"alpha": 5.0, "steps": 1000, "rate": 0.0001, "scale": 15.0, "support": 1.0}
+OPTIONS = {"alpha": 2.0, "steps": 100, "rate": 0.001, "scale": 15.0, "support": 1.0}
 POSITIVE = ["scale"]
 SETTINGS = {"train": {"supervised": True}, "head": {"transductive": True}}
 

@@ -16,7 +16,7 @@ from pc.models.kernels import Weights
 TITLE = "TIM"
 VERSION = 1
 # The weights of the support set's cross-entropy and of the queries' own entropies: lambda and alpha.
-OPTIONS = {"steps": 1000, "rate": 0.0001, "scale": 15.0, "support": 0.1, "sureness": 0.1}
+OPTIONS = {"steps": 100, "rate": 0.001, "scale": 15.0, "support": 0.1, "sureness": 0.1}
 POSITIVE = ["scale"]
 SETTINGS = {"train": {"supervised": True}, "head": {"transductive": True}}
 

@@ -15,7 +15,7 @@ from pc.models.kernels import Weights
 
 TITLE = "Transductive fine-tuning"
 VERSION = 1
-OPTIONS = {"steps": 25, "rate": 0.001, "scale": 10.0}
+OPTIONS = {"steps": 25, "rate": 0.00005, "scale": 10.0}
 POSITIVE = ["scale"]
 SETTINGS = {"train": {"supervised": True}, "head": {"transductive": True}}
 

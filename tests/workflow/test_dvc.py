@@ -46,8 +46,7 @@ def test_dvc_and_snakemake_in_any_order(project, tmp_path):
 def test_only_the_studys_data_is_pushed(project, tmp_path):
     write_classes(project.folder / "private", {f"class {number}": 4 for number in range(15)})
     run = next(project.folder.glob("runs/glyphs/protonet*"))
-    project.run(f"pc evaluate {run} --dataset private", succeeds=False)
-    project.run("pc prepare private")
+    project.run(f"pc evaluate {run} --dataset private")
     (private,) = project.folder.glob("data/*/*private-*/images.npy")
     pixels = private.read_bytes()
     shutil.move(private.parent, project.folder / "data/prepared")  # where pc 0.1 kept them
