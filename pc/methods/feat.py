@@ -45,7 +45,7 @@ class EmbeddingAdaptation(MetricLearner):
     def extra_loss(
         self, weights: Weights, support: Tensor, targets: Tensor, queries: Tensor, query_targets: Tensor
     ) -> Tensor:
-        """The contrastive loss, with the images as they were before attention, as in the authors' code."""
+        """The contrastive loss: each image as it was before attention, against the centres after it."""
         images, classes = torch.cat([support, queries]), torch.cat([targets, query_targets])
         centres = heads.prototypes(_attend(weights, images, allowed=classes @ classes.T > 0), classes)
         return self.options["contrast"] * losses.cross_entropy(
