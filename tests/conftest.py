@@ -18,6 +18,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The files that start many processes go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("workflow", "runs", "guard", "execution"))
+
+
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     """A project's paths are relative, so each test works in a folder of its own."""
