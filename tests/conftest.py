@@ -20,7 +20,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The files that start many processes go first, so that no worker is left with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("workflow", "runs", "guard", "execution"))
+    slow = {"workflow", "runs", "guard", "execution", "cluster", "test_resuming.py", "test_architecture.py"}
+    items.sort(key=lambda item: slow.isdisjoint(item.path.parts[-2:]))
 
 
 @pytest.fixture(autouse=True)

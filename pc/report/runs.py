@@ -145,9 +145,15 @@ class Runs:
     def as_trained(self) -> "Runs":
         """Give each training once, under its own settings, however many tests share it."""
 
+        labels: dict[str, tuple[str, ...]] = {}  # of a pretraining: what all its tests' labels share
+        for run in self.where(lambda run: run.trained.train.supervised).planned:
+            earlier = labels.get(run.identity, run.trained_options)
+            labels[run.identity] = tuple(word for word in earlier if word in run.trained_options)
+
         def training(run: Run) -> Run:
             spec = run.test_spec.model_copy(update=dict.fromkeys(run.test_spec.changes))
-            return replace(run, settings=run.trained, options=run.trained_options, test_spec=spec)
+            options = labels.get(run.identity, run.trained_options)
+            return replace(run, settings=run.trained, options=options, test_spec=spec)
 
         def results(found: list[Result]) -> list[Result]:
             untested = {"data": None}

@@ -2,7 +2,6 @@
 
 import shutil
 
-import pytest
 from pictures import write_classes
 from project import Project, tiny_with
 
@@ -72,10 +71,8 @@ def test_a_queued_experiment_runs_its_own_copy_of_the_code(project, tmp_path):
     assert "/.dvc/tmp/exps/" in (tmp_path / "ran").read_text()
 
 
-@pytest.mark.parametrize(
-    "linked", [("data", "runs", "scratch", "logs", ".dvc/cache"), ("data/prepared", "scratch/runs")]
-)
-def test_the_large_folders_may_be_links_to_another_disk(linked, tmp_path):
+def test_the_large_folders_may_be_links_to_another_disk(tmp_path):
+    linked = ("data", "runs", "scratch/runs", "logs", ".dvc/cache")  # whole folders, and one within another
     project = Project.create(tmp_path / "project", tiny_with(grids={"accuracy": {"methods": ["protonet"]}}))
     for name in linked:
         (tmp_path / "disk" / name).mkdir(parents=True)

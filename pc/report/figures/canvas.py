@@ -32,7 +32,8 @@ CAPTION_CHARACTERS = 128
 LEGEND_CHARACTERS = 125
 LAYOUT = ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.07)
 PALETTE = sns.color_palette("colorblind")
-# Each method keeps its colour and marker in every figure. The marker tells them apart in grey.
+# The first methods keep their colours and markers in every figure. The marker tells them apart in grey.
+FIXED_LOOKS = 8
 COLOURS = [PALETTE[index] for index in (7, 1, 2, 5, 9, 4, 0, 3, 8, 6)]
 MARKERS = "Xs^vP*Dop<>"  # one more than the colours, so that the pairs do not repeat with them
 DASHES = ("--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))  # of a method's variants
@@ -74,7 +75,7 @@ def leave_empty(axes: Axes, why: str) -> None:
 
 def line_styles(models: Iterable[Model]) -> dict[Model, dict[str, Any]]:
     ordered = sorted(set(models), key=model_heading)
-    methods = dict.fromkeys([*METHODS, *(model.method for model in ordered)])
+    methods = _in_order_of_looks([*dict.fromkeys(model.method for model in ordered)])
     if len({model.method for model in ordered}) == 1 and len(ordered) > 2:  # dashes alone would not do
         looks = zip(ordered, cycle(COLOURS), cycle(MARKERS))
         return {
@@ -87,6 +88,14 @@ def line_styles(models: Iterable[Model]) -> dict[Model, dict[str, Any]]:
             dashes = DASHES[(index - 1) % len(DASHES)] if index else "-"
             styles[model] = {"color": colour, "marker": marker, "markersize": 4, "linestyle": dashes}
     return styles
+
+
+def _in_order_of_looks(shown: list[str]) -> list[str]:
+    """The first methods keep their places. The others take the places of those that are not shown."""
+    fixed = list(METHODS)[:FIXED_LOOKS]
+    others = [method for method in shown if method not in fixed]
+    places = [method if method in shown or not others else others.pop(0) for method in fixed]
+    return places + others
 
 
 def model_legend(figure: Figure, styles: dict[Model, dict[str, Any]]) -> None:
